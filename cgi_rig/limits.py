@@ -1,0 +1,30 @@
+"""Limits on size, checked before memory is taken."""
+
+from cgi_rig.errors import InputError
+
+MAX_SIDE = 2048
+MAX_READINGS = 10_000_000
+MAX_PATTERN_BYTES = 8 << 30
+MAX_FILE_BYTES = 8 << 30
+
+
+def check_image_shape(shape: tuple[int, int]) -> None:
+    if not all(1 <= side <= MAX_SIDE for side in shape):
+        raise InputError(
+            f"An image of {shape[0]}×{shape[1]} pixels is out of range: "
+            f"each side must be 1 to {MAX_SIDE}."
+        )
+
+
+def check_count(count: int) -> None:
+    if not 1 <= count <= MAX_READINGS:
+        raise InputError(f"{count:,} readings is out of range: use 1 to {MAX_READINGS:,}.")
+
+
+def check_pattern_bytes(size_bytes: int) -> None:
+    if size_bytes > MAX_PATTERN_BYTES:
+        raise InputError(
+            f"These patterns would take {size_bytes / 2**30:.0f} GiB to solve with, and the limit "
+            f"is {MAX_PATTERN_BYTES >> 30} GiB: use fewer or smaller ones, or the walsh or fourier "
+            "family, which take no room."
+        )

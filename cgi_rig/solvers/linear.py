@@ -1,0 +1,93 @@
+"""The linear step: a Gaussian belief about the image, updated against the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cgi_rig.patterns.source import Array
+from cgi_rig.solvers.problem import Problem
+
+_LANCZOS_STEPS = range(4, 41)
+_CG_STEPS = 40
+_CG_TOLERANCE = 0.25
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The eigenvalues of AᵀA in brief: about `counts[i]` of them lie near `values[i]`."""
+
+    values: Array
+    counts: Array
+
+    @property
+    def trace(self) -> float:
+        return float(self.values @ self.counts)
+
+    @property
+    def flat(self) -> bool:
+        """Whether nearly all the eigenvalues are alike, as those of orthogonal patterns are."""
+        typical = self.values[self.counts.argmax()]
+        return bool(self.counts @ (abs(self.values - typical) <= 0.1 * typical) > 0.9 * self.rank)
+
+    @property
+    def rank(self) -> float:
+        return float(self.counts.sum())
+
+    def fitted(self, ridge: float) -> float:
+        """How many degrees of freedom the data decide: the trace of AᵀA (AᵀA + ridge)⁻¹."""
+        return float(self.counts @ (self.values / (self.values + ridge)))
+
+
+def measure_spectrum(problem: Problem) -> Spectrum:
+    """Lanczos quadrature from one random probe, with more steps the wider the spectrum is."""
+    rng = np.random.default_rng(0)
+    if problem.size <= problem.pixels:
+        first, second = problem.adjoint, problem.forward
+        probe = problem.project(rng.choice([-1.0, 1.0], len(problem.data)))
+    else:
+        first, second = problem.forward, problem.adjoint
+        probe = rng.choice([-1.0, 1.0], problem.pixels)
+    basis = [probe / max(float(np.linalg.norm(probe)), 1e-300)]
+    matrix = np.zeros((_LANCZOS_STEPS.stop, _LANCZOS_STEPS.stop))
+    for steps in range(1, _LANCZOS_STEPS.stop):
+        following = second(first(basis[-1]))
+        matrix[steps - 1, steps - 1] = basis[-1] @ following
+        for earlier in basis:
+            following = following - (earlier @ following) * earlier
+        matrix[steps, steps - 1] = length = np.linalg.norm(following)
+        values, vectors = np.linalg.eigh(matrix[:steps, :steps])
+        exhausted = length <= 1e-5 * values[-1]
+        resolved = steps in _LANCZOS_STEPS and values[-1] <= values[0] * steps**2 / 2
+        if exhausted or resolved:
+            break
+        basis.append(following / length)
+    return Spectrum(np.maximum(values, 0), min(problem.size, problem.pixels) * vectors[0] ** 2)
+
+
+def correct(problem: Problem, image: Array, ridge: float, guess: Array) -> tuple[Array, Array]:
+    """The c that minimises ‖data − A(image + c)‖² + ridge·‖c‖², and the residual that it leaves.
+
+    Conjugate gradients from `guess`. They stop early, since the next outer iteration carries on.
+    """
+    correction = guess.copy()
+    residual = problem.data - problem.forward(image + correction)
+    gradient = problem.adjoint(residual) - ridge * correction
+    direction, energy = gradient, gradient @ gradient
+    first_gain = 0.0
+    for _ in range(_CG_STEPS):
+        response = problem.forward(direction)
+        curvature = response @ response + ridge * (direction @ direction)
+        if curvature <= 0:
+            break
+        step = energy / curvature
+        correction += step * direction
+        residual -= step * response
+        # The size of the move, unlike the gradient, does not overlook the weak directions.
+        gain = step**2 * (direction @ direction)
+        first_gain = max(first_gain, gain)
+        if gain <= _CG_TOLERANCE**2 * first_gain:
+            break
+        gradient = problem.adjoint(residual) - ridge * correction
+        energy, previous = gradient @ gradient, energy
+        direction = gradient + energy / previous * direction
+    return correction, residual

@@ -1,0 +1,59 @@
+"""The noise level of orthogonal patterns, whose residuals say nothing about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cgi_rig.patterns.source import Array
+from cgi_rig.solvers.problem import Problem
+
+_QUIET_SHARE = 0.15
+_READINGS_PER_TILE = 48
+_PROBES = 3
+
+
+@dataclass(frozen=True)
+class NoiseRange:
+    """A bucket's noise variance: the most that it can be, and the value to solve with."""
+
+    at_most: float
+    likely: float
+
+
+def noise_from_quiet_areas(problem: Problem) -> NoiseRange | None:
+    """The noise, or None if these patterns spread detail all over the image.
+
+    The finest measured detail is put back on the image. Real detail gathers at edges, while noise
+    lies everywhere, so the quietest areas are compared with the quietest areas of pure noise.
+    Noise is also as strong at every scale, so power that falls from coarse to fine is mostly detail.
+    """
+    rng = np.random.default_rng(0)
+    probes = rng.standard_normal((_PROBES, len(problem.data)))
+    unit = np.mean([_quiet_powers(problem, probe) for probe in probes], axis=0)
+    down, across = np.meshgrid(*(np.linspace(-1, 1, n) for n in problem.shape), indexing="ij")
+    smooth = problem.forward(np.ravel(down + across))
+    if _quiet_powers(problem, smooth)[1] >= 0.02 * unit[1] * np.mean(smooth**2):
+        return None
+    overall, fine = _quiet_powers(problem, problem.data) / unit
+    levelness = 1.5 * fine / overall if overall else 0.0
+    return NoiseRange(fine, fine * min(1.0, max(levelness, 0.5 * problem.size / problem.pixels)))
+
+
+def _quiet_powers(problem: Problem, buckets: Array) -> Array:
+    """The power in the quiet areas of all the measured detail, and of its finest part."""
+    overall = fine = problem.adjoint(buckets)
+    for _ in range(2):
+        fine = problem.adjoint(problem.forward(_roughness(fine.reshape(problem.shape))))
+    power = np.stack([overall, fine], axis=-1).reshape(*problem.shape, 2) ** 2
+    side = np.sqrt(_READINGS_PER_TILE * problem.pixels / min(problem.size, problem.pixels))
+    for length in problem.shape:
+        edges = np.linspace(0, length, max(1, round(length / side)) + 1).astype(int)
+        power = (np.add.reduceat(power, edges[:-1]) / np.diff(edges)[:, None, None]).swapaxes(0, 1)
+    return np.asarray(np.quantile(power, _QUIET_SHARE, axis=(0, 1)))
+
+
+def _roughness(image: Array) -> Array:
+    """The Laplacian, flat."""
+    down = np.diff(image, 2, axis=0, prepend=image[:1], append=image[-1:])
+    across = np.diff(image, 2, axis=1, prepend=image[:, :1], append=image[:, -1:])
+    return np.ravel(down + across)

@@ -1,0 +1,71 @@
+"""What a solver is given: patterns and buckets, and never the truth."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cgi_rig.errors import InputError
+from cgi_rig.patterns import Patterns, as_patterns
+from cgi_rig.patterns.source import Array
+from cgi_rig.patterns.stack import join, real_array
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """`noise` is each bucket's standard deviation, and `times` when it was taken, if known."""
+
+    patterns: Patterns
+    buckets: Array
+    noise: Array | None = None
+    times: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.buckets)
+
+    def select(self, key: Any) -> "Readings":
+        noise, times = (None if part is None else part[key] for part in (self.noise, self.times))
+        return Readings(self.patterns.select(key), self.buckets[key], noise, times)
+
+    def then(self, later: "Readings") -> "Readings":
+        def both(first: Array | None, second: Array | None) -> Array | None:
+            return None if first is None or second is None else np.concatenate([first, second])
+
+        return Readings(
+            join(self.patterns, later.patterns),
+            np.concatenate([self.buckets, later.buckets]),
+            both(self.noise, later.noise),
+            both(self.times, later.times),
+        )
+
+
+def checked_readings(
+    patterns: ArrayLike | Patterns, buckets: ArrayLike, noise: ArrayLike | None = None
+) -> Readings:
+    """A user's arrays as readings, or an error that says what is wrong with them."""
+    stack = as_patterns(patterns)
+    values = _one_each("bucket", buckets, len(stack))
+    if noise is None:
+        return Readings(stack, values)
+    spread = np.full(len(stack), noise) if np.ndim(noise) == 0 else noise
+    spread = _one_each("noise level", spread, len(stack))
+    if spread.min() < 0:
+        raise InputError("A noise level is negative: give standard deviations.")
+    return Readings(stack, values, spread)
+
+
+def _one_each(what: str, given: ArrayLike, count: int) -> Array:
+    values = real_array(f"{what}s", given)
+    if values.size != count or np.squeeze(values).ndim > 1:
+        raise InputError(
+            f"There are {count} patterns, but the {what}s have shape {values.shape}: "
+            f"give one {what} for each pattern, with the patterns as (count, height, width)."
+        )
+    values = values.astype(np.float64).ravel()
+    if (bad := np.flatnonzero(~np.isfinite(values))).size:
+        raise InputError(
+            f"{bad.size} of the {what}s are NaN or infinite, the first at position {bad[0]} "
+            "(counting from 0): leave them out, with their patterns."
+        )
+    return values
