@@ -5,7 +5,8 @@ from cgi_rig.errors import InputError
 MAX_SIDE = 2048
 MAX_READINGS = 10_000_000
 MAX_PATTERN_BYTES = 8 << 30
-MAX_FILE_BYTES = 8 << 30
+MAX_ARRAY_BYTES = 8 << 30
+MAX_TEXT_BYTES = 256 << 20
 
 
 def check_image_shape(shape: tuple[int, int]) -> None:

@@ -10,6 +10,7 @@ from skimage import data
 
 from cgi_rig.solvers.dictionary import SHIPPED_PATH
 from cgi_rig.solvers.ksvd import learn_dictionary
+from cgi_rig.store.pictures import shrink
 
 PICTURES = ("brick", "cell", "clock", "coffee", "gravel", "horse", "rocket", "text")
 SHORT_SIDES = (48, 64, 96, 128)  # the sizes at which single-pixel images are taken
@@ -17,10 +18,9 @@ SHORT_SIDES = (48, 64, 96, 128)  # the sizes at which single-pixel images are ta
 
 def training_images():
     for name in PICTURES:
-        picture = Image.fromarray(getattr(data, name)()).convert("F")
+        picture = Image.fromarray(getattr(data, name)())
         for side in SHORT_SIDES:
-            size = [round(length * side / min(picture.size)) for length in picture.size]
-            small = np.asarray(picture.resize(size, Image.Resampling.BOX))
+            small = shrink(picture, side)
             yield from (small, small.T, small[::-1], small[::-1].T)
 
 

@@ -85,6 +85,7 @@ def make_patterns(
         Dithered(source) if dither else source,
         np.arange(count, dtype=np.int64) if rows is None else np.resize(rows, count),
         off=-1.0 if pairs else 0.0,
+        family=family.strip().lower(),
     )
     patterns.check_size()
     return patterns

@@ -33,6 +33,10 @@ class Greys:
     def shape(self) -> Shape:
         return self.values.shape[1], self.values.shape[2]
 
+    @property
+    def eight_bit(self) -> bool:
+        return self.values.dtype == np.uint8 and (self.black, self.white) == (0, 255)
+
     def render(self, rows: Rows) -> Array:
         values = np.asarray(self.values[rows], dtype=np.result_type(self.values, np.float32))
         return np.asarray((values - self.black) / (self.white - self.black), dtype=np.float32)
@@ -53,7 +57,7 @@ class Dithered:
         from PIL import Image
 
         levels = np.rint(255 * self.greys.render(rows)).astype(np.uint8)
-        patterns = np.empty_like(levels)
+        patterns = np.empty(levels.shape, dtype=np.uint8)
         for pattern, grey in zip(patterns, levels, strict=True):
             pattern[:] = np.asarray(Image.fromarray(grey).convert("1"), dtype=bool)
         return patterns

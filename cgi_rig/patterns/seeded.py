@@ -39,6 +39,7 @@ class Speckle:
     seed: int
     grain_px: float
     binary = False
+    eight_bit = True
 
     def __post_init__(self) -> None:
         if not 1 <= self.grain_px <= max(self.shape) / 2:

@@ -28,6 +28,7 @@ class Patterns:
     rows: Rows
     off: float = 0.0
     on: float = 1.0
+    family: str = "array"
     ndim = 3
     dtype = np.dtype(np.float32)
 
@@ -47,7 +48,7 @@ class Patterns:
         return len(self.rows)
 
     def __repr__(self) -> str:
-        return f"Patterns({type(self.source).__name__}, shape={self.shape}, paired={self.paired})"
+        return f"Patterns({self.family}, shape={self.shape}, paired={self.paired})"
 
     def __getitem__(self, key: Any) -> Array:
         first, *rest = key if isinstance(key, tuple) else (key,)
@@ -66,6 +67,10 @@ class Patterns:
     def select(self, key: Any) -> "Patterns":
         """Some of the patterns, by slice, mask or positions, still lazy."""
         return replace(self, rows=np.atleast_1d(self.rows[key]))
+
+    def in_pairs(self) -> "Patterns":
+        """Each pattern less its inverse."""
+        return replace(self, off=-1.0, on=1.0)
 
     def chunks(self) -> Iterator[tuple[slice, Array]]:
         """The source's patterns (0 to 1) a few at a time, each lot with its place in the stack."""
@@ -171,5 +176,7 @@ def _grey(values: Array) -> Patterns:
     on = max(high, -low)
     if on == 0:
         raise InputError("The patterns are zero everywhere: check the array that was loaded.")
+    if values.dtype == np.uint8:
+        on = 255.0
     off = -on if low < 0 else 0.0
     return Patterns(Greys(values, off, on), np.arange(len(values), dtype=np.int64), off, on)

@@ -33,7 +33,8 @@ def make_solver(name: str = DEFAULT_SOLVER, **options: Any) -> Solver:
     known = inspect.signature(kind).parameters
     if unknown := sorted(options.keys() - known):
         raise InputError(
-            f"The {name} solver has no option {unknown[0]!r}: it takes {', '.join(known) or 'none'}."
+            f"The {name} solver has no option {unknown[0]!r}: "
+            f"it takes {', '.join(known) or 'none'}."
         )
     solver: Solver = kind(**options)
     return solver

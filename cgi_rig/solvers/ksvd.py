@@ -1,6 +1,6 @@
 """K-SVD: learn the patch dictionary that `vmp` describes images with."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,8 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.dictionary import ATOMS, PATCH
+from cgi_rig.solvers.result import OnProgress, unwatched
 
-ROUNDS = 20
+_ROUNDS = 20
 _PATCHES = 20_000
 _MIN_PATCHES = 10 * ATOMS
 _SPARSITY = 3
@@ -17,19 +18,19 @@ _MIN_STRENGTH = 0.3
 
 
 def learn_dictionary(
-    images: Iterable[Array], *, seed: int = 0, on_round: Callable[[], None] = lambda: None
+    images: Iterable[Array], *, seed: int = 0, on_progress: OnProgress = unwatched
 ) -> Array:
     """A (pixels, atoms) dictionary with unit columns, of which the first is constant.
 
     The images should have about as many pixels across a feature as the reconstructions will.
     """
     rng = np.random.default_rng(seed)
-    patches = _sample_patches(list(images), rng)
+    patches = _sample_patches([np.asarray(image, dtype=np.float64) for image in images], rng)
     atoms = _cosine_atoms()
-    for _ in range(ROUNDS):
+    for done in range(_ROUNDS):
         _improve(atoms[:, 1:], patches)
         _spread(atoms)
-        on_round()
+        on_progress((done + 1) / _ROUNDS)
     return atoms.astype(np.float32)
 
 

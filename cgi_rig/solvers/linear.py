@@ -1,5 +1,6 @@
 """The linear step: a Gaussian belief about the image, updated against the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,8 @@ class Spectrum:
 def measure_spectrum(problem: Problem) -> Spectrum:
     """Lanczos quadrature from one random probe, with more steps the wider the spectrum is."""
     rng = np.random.default_rng(0)
+    first: Callable[[Array], Array]
+    second: Callable[[Array], Array]
     if problem.size <= problem.pixels:
         first, second = problem.adjoint, problem.forward
         probe = problem.project(rng.choice([-1.0, 1.0], len(problem.data)))

@@ -76,12 +76,16 @@ class Vmp:
         state.readings = len(readings)
 
         noise_variance = fixed = problem.known_noise_variance
-        if fixed is None and spectrum.flat and problem.size < problem.pixels:
-            quiet = noise_from_quiet_areas(problem)
-            noise_variance, fixed = (quiet.at_most, quiet.likely) if quiet else (None, None)
+        orthogonal = spectrum.flat and problem.size < problem.pixels
+        if quiet := noise_from_quiet_areas(problem) if orthogonal else None:
+            # Pair sums also count the flicker that a pair's two halves share, which cancels.
+            if fixed is None or fixed > quiet.at_most:
+                noise_variance, fixed = quiet.at_most, quiet.likely
         for iteration in range(iterations):
             working = state.noise_variance if fixed is None else fixed
-            _iterate(problem, spectrum, state, max(working, _MIN_NOISE_SHARE * power / problem.size))
+            _iterate(
+                problem, spectrum, state, max(working, _MIN_NOISE_SHARE * power / problem.size)
+            )
             on_progress((iteration + 1) / iterations)
         if noise_variance is None:
             noise_variance = state.noise_variance

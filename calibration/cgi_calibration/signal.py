@@ -1,0 +1,32 @@
+"""A stretch of the detector's trace that can be averaged between any two times."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Signal:
+    """Sample i covers the time from `start_s` + i / `rate_hz` to the start of the next."""
+
+    def __init__(self, samples: Array, rate_hz: float, start_s: float = 0.0) -> None:
+        self.samples, self.rate_hz, self.start_s = samples, rate_hz, start_s
+        self._running_sum = np.zeros(len(samples) + 1)
+        np.cumsum(samples, out=self._running_sum[1:])
+
+    def means(self, edges_s: Array) -> Array:
+        """The mean between each edge and the next along the last axis, parts of samples included.
+
+        The first and last samples stand for any time beyond the trace.
+        """
+        position = (edges_s - self.start_s) * self.rate_hz
+        index = np.clip(position.astype(np.intp), 0, len(self.samples) - 1)
+        area = self._running_sum[index] + (position - index) * self.samples[index]
+        return np.asarray(np.diff(area) / np.diff(position))
+
+
+def bin_edges(starts_s: Array, length_s: float, bins: int) -> Array:
+    """Edges that cut each of several stretches into equal bins, one stretch a row."""
+    return np.asarray(starts_s[:, None] + np.arange(bins + 1) * (length_s / bins))

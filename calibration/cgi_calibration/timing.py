@@ -1,0 +1,72 @@
+"""Finding the period and the edges of frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cgi_calibration.signal import Array
+
+_PLATEAU = 0.002
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Refresh n starts at `origin_s` + n·`period_s`."""
+
+    origin_s: float
+    period_s: float
+
+    def start_s(self, refreshes: Array) -> Array:
+        return np.asarray(self.origin_s + self.period_s * refreshes)
+
+    def nearest(self, time_s: float) -> int:
+        return round((time_s - self.origin_s) / self.period_s)
+
+
+def count_refreshes(flips_s: Array, period_s: float) -> Array:
+    """The refresh, counted from the first, at which each flip happened."""
+    steps = np.maximum(np.rint(np.diff(flips_s) / period_s), 1)
+    return np.concatenate([[0], np.cumsum(steps)]).astype(np.int64)
+
+
+def fit_flips(flips_s: Array) -> Grid:
+    """The grid that flips lie on, although some are late by whole refreshes and all jitter."""
+    gaps = np.diff(flips_s)
+    period_s = float(gaps[gaps < 1.5 * np.quantile(gaps, 0.25)].mean())
+    refreshes = count_refreshes(flips_s, period_s)
+    # Theil and Sen's line: a host that stalls now and then must not tilt it.
+    early, late = np.triu_indices(len(flips_s), len(flips_s) // 3)
+    slopes = (flips_s[late] - flips_s[early]) / (refreshes[late] - refreshes[early])
+    period_s = float(np.median(slopes))
+    return Grid(float(np.median(flips_s - period_s * refreshes)), period_s)
+
+
+def fit_edges(refreshes: Array, edges_s: Array, period_s: float, trust: float) -> Grid:
+    """The grid through measured edges. `period_s` counts as edges `trust` refreshes apart would."""
+    apart, later_s = refreshes - refreshes.mean(), edges_s - edges_s.mean()
+    period_s = float((apart @ later_s + trust**2 * period_s) / (apart @ apart + trust**2))
+    return Grid(float(edges_s.mean() - period_s * refreshes.mean()), period_s)
+
+
+def find_boundary(binned: Array) -> float:
+    """Where frames change, as a share of a period, in rows of one period of changing light.
+
+    Windows that start there hold one frame each, so they differ the most. If the light pauses
+    between frames, any start in the pause would do, and its middle is returned.
+    """
+    bins = binned.shape[1]
+    area = np.concatenate([[0], np.cumsum(binned)])[:-1].reshape(-1, bins)
+    contrast = np.sum(np.diff(area, 2, axis=0) ** 2, axis=0)
+    best = int(contrast.argmax())
+    around = np.roll(contrast, bins // 2 - best)
+    plateau = np.flatnonzero(around >= (1 - _PLATEAU) * contrast[best])
+    return float((best + plateau.mean() - bins // 2) / bins % 1)
+
+
+def find_shift(signal: Array, shape: Array) -> float:
+    """The offset, in bins and parts of one, at which a sharp-edged shape fits a signal best."""
+    match = np.correlate(signal, shape, "valid")
+    best = int(np.clip(match.argmax(), 1, len(match) - 2))
+    before, peak, after = match[best - 1 : best + 2]
+    fall = peak - min(before, after)  # sharp edges make the peak a cusp, not a parabola
+    return best + (float(np.clip((after - before) / (2 * fall), -1, 1)) if fall > 0 else 0.0)

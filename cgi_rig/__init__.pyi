@@ -1,0 +1,13 @@
+from .acquisition.loop import acquire as acquire
+from .acquisition.rig import load_rig as load_rig
+from .acquisition.rig import simulated_rig as simulated_rig
+from .errors import CgiRigError as CgiRigError
+from .online.process import LiveSolver as LiveSolver
+from .patterns import as_patterns as as_patterns
+from .patterns import make_patterns as make_patterns
+from .reconstruction import OnlineSolver as OnlineSolver
+from .reconstruction import reconstruct as reconstruct
+from .solvers.ksvd import learn_dictionary as learn_dictionary
+from .store.importing import import_run as import_run
+from .store.run import open_run as open_run
+from .store.run import read_trace as read_trace

@@ -1,0 +1,3 @@
+from cgi_rig.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""From a rig file and patterns to a run file."""

@@ -1,0 +1,120 @@
+"""A run's three threads: this one draws, a reader drains the detector, and a recorder stores."""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+from cgi_drivers import Chunk, Detector, DeviceError
+from cgi_rig.acquisition.devices import Devices, open_devices
+from cgi_rig.acquisition.planner import recheck_allowance
+from cgi_rig.acquisition.presenter import Presenter, RecorderEndedError
+from cgi_rig.acquisition.recorder import Progress, Recorder
+from cgi_rig.acquisition.rig import Rig, load_rig
+from cgi_rig.acquisition.schedule import Shown
+from cgi_rig.acquisition.sync import Report, Synchronizer
+from cgi_rig.acquisition.sync.judge import Judge
+from cgi_rig.errors import BenchError, InputError
+from cgi_rig.patterns import Patterns
+from cgi_rig.store import Run, open_run
+from cgi_rig.store.writer import RunWriter, refuse_existing
+
+
+def acquire(
+    path: str | PathLike[str],
+    rig: Rig | str | PathLike[str],
+    patterns: Patterns,
+    *,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    stop: threading.Event | None = None,
+) -> Run:
+    """Show every pattern until it has a valid reading, and store the run in a new file.
+
+    Call it from the main thread. `on_progress` is called from another, after each stored block.
+    Setting `stop` ends the run early. Whatever goes wrong, the readings so far stay in the file.
+    """
+    rig = rig if isinstance(rig, Rig) else load_rig(rig)
+    if patterns.off != 0 and not patterns.paired:
+        raise InputError(
+            f"The patterns run from {patterns.off:g} to {patterns.on:g}, but a projector needs 0 "
+            "for off, or −1 and 1 for a pair: shift them."
+        )
+    refuse_existing(path)
+    with open_devices(rig, patterns.image_shape) as devices:
+        try:
+            record(path, rig, devices, patterns, on_progress=on_progress, stop=stop)
+        except (BenchError, DeviceError) as error:
+            if Path(path).exists():
+                error.add_note(
+                    f"The {open_run(path).valid.sum()} valid readings so far are in {path}."
+                )
+            raise
+    return open_run(path)
+
+
+def record(
+    path: str | PathLike[str],
+    rig: Rig,
+    devices: Devices,
+    patterns: Patterns,
+    *,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    stop: threading.Event | None = None,
+) -> None:
+    """`acquire`, on devices that are already open."""
+    detector = devices.detector
+    allowance = recheck_allowance(len(patterns) * (1 + patterns.paired))
+    judge = Judge(binary=patterns.source.binary, allowance=allowance, strict=rig.sync.strict)
+    synchronizer = Synchronizer(detector.rate_hz, detector.range_v, judge)
+    settings = {"rig": rig.model_dump(mode="json"), "unit": "V"}
+    events: queue.Queue[Chunk | Shown | None] = queue.Queue()
+    reports: queue.Queue[Report | None] = queue.Queue()
+    drawn = threading.Event()
+    presenter = Presenter(
+        devices.projector, patterns, events.put, reports, stop or threading.Event()
+    )
+    with (
+        RunWriter(path, patterns, settings) as writer,
+        ThreadPoolExecutor(2) as threads,
+    ):
+        writer.describe_trace(detector.rate_hz, detector.range_v)
+        if devices.truth is not None:
+            writer.store_array("truth", devices.truth)
+        recorder = Recorder(synchronizer, writer, len(patterns), on_progress)
+        reading = threads.submit(_read, detector, events, drawn)
+        recording = threads.submit(_record, recorder, events, reports)
+        try:
+            with suppress(RecorderEndedError):
+                presenter.run()
+        finally:
+            drawn.set()
+        reading.result()
+        recording.result()
+
+
+def _read(
+    detector: Detector, events: queue.Queue[Chunk | Shown | None], drawn: threading.Event
+) -> None:
+    try:
+        while not drawn.is_set():
+            if (chunk := detector.read()) is not None:
+                events.put(chunk)
+    finally:
+        events.put(None)
+
+
+def _record(
+    recorder: Recorder,
+    events: queue.Queue[Chunk | Shown | None],
+    reports: queue.Queue[Report | None],
+) -> None:
+    try:
+        while (event := events.get()) is not None:
+            for report in recorder.add(event):
+                reports.put(report)
+    finally:
+        reports.put(None)
+        recorder.finish()

@@ -1,0 +1,82 @@
+"""Choosing what to show next from what the synchronizer has reported."""
+
+import math
+from collections import deque
+
+from cgi_rig.acquisition.schedule import MARKER, Block, Preamble
+from cgi_rig.acquisition.sync import Report
+
+MAX_BLOCK_FRAMES = 128
+_FIRST_BLOCK_FRAMES = 64
+_MIN_BLOCK_FRAMES = 6
+_STRICT_BLOCK_FRAMES = 64
+_MEMORY_FRAMES = 3000
+
+# Sentinels thin out as the rig proves itself: one in every (frames so far / this).
+_SENTINEL_DIVISOR = 14
+_MIN_STRIDE = 8
+
+_SPARE_SHARE = 60 / 54.2 - 1
+_LAST_RECHECK_FRAMES = 20
+_MIN_ALLOWANCE = 16
+
+
+def recheck_allowance(pattern_frames: int) -> float:
+    """The frames that rechecks may take on a trusted rig and leave nine in ten for readings."""
+    markers = len(MARKER) * (pattern_frames / MAX_BLOCK_FRAMES + 1.5)
+    sentinels = _SENTINEL_DIVISOR * math.log1p(pattern_frames / 100)
+    spare = _SPARE_SHARE * pattern_frames - markers - sentinels - _LAST_RECHECK_FRAMES
+    return max(spare, _MIN_ALLOWANCE)
+
+
+class Planner:
+    def __init__(self, count: int, *, paired: bool, binary: bool) -> None:
+        self._count, self._paired, self._preamble = count, paired, Preamble(not binary)
+        self._fresh = 0
+        self._again: deque[int] = deque()
+        self._recheck: deque[int] = deque()
+        self._needs_lock = True
+        self._strict = False
+        self._frames = len(self._preamble.frames)
+        self._recent_frames = self._recent_faults = 0.0
+
+    def next_passage(self) -> Preamble | Block | None:
+        """What to show now, or None if that depends on reports still to come."""
+        if self._needs_lock:
+            self._needs_lock = False
+            return self._preamble
+        length = self._block_frames()
+        stride = max(_MIN_STRIDE, (self._frames + length // 2) // _SENTINEL_DIVISOR)
+        room = max(1, length // ((1 + self._paired) * (1 + self._strict)))
+        patterns = _take(self._recheck, room)
+        rechecks = len(patterns)
+        patterns += _take(self._again, room - len(patterns))
+        fresh = range(self._fresh, min(self._count, self._fresh + room - len(patterns)))
+        self._fresh = fresh.stop
+        patterns += fresh
+        if not patterns:
+            return None
+        self._frames += length
+        return Block(tuple(patterns), self._paired, 1 if self._strict else stride, rechecks)
+
+    def hear(self, report: Report) -> None:
+        self._again.extend(report.again)
+        self._recheck.extend(report.recheck)
+        self._needs_lock |= report.lost
+        self._strict = report.slipping
+        kept = math.exp(-report.frames / _MEMORY_FRAMES)
+        self._recent_frames = kept * self._recent_frames + report.frames
+        self._recent_faults = kept * self._recent_faults + report.late_flips + report.slipped
+
+    def _block_frames(self) -> int:
+        """The length that yields most: n / (n + marker) of the frames, times e^(−rate·n) kept."""
+        longest = MAX_BLOCK_FRAMES if self._frames > MAX_BLOCK_FRAMES else _FIRST_BLOCK_FRAMES
+        if self._strict:
+            longest = _STRICT_BLOCK_FRAMES
+        rate = max(self._recent_faults / self._recent_frames, 1e-9)
+        best = math.sqrt(len(MARKER) / rate) - len(MARKER) / 2
+        return round(min(max(best, _MIN_BLOCK_FRAMES), longest))
+
+
+def _take(queue: deque[int], most: int) -> list[int]:
+    return [queue.popleft() for _ in range(min(most, len(queue)))]

@@ -1,0 +1,73 @@
+"""Options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cgi_rig.errors import InputError
+
+if TYPE_CHECKING:
+    from cgi_rig.patterns import Patterns
+
+NewRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="The run file to create.")]
+OldRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="A run file.")]
+PatternsName = Annotated[
+    str,
+    typer.Option(
+        metavar="FAMILY|FILE",
+        help="random, speckle, walsh, fourier or raster; or an .npy, .npz or .mat file.",
+    ),
+]
+PatternsVariable = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which array in the file holds the patterns.")
+]
+Size = Annotated[
+    str | None, typer.Option(metavar="N|HxW", help="Pixels.", show_default="64, or a file's own")
+]
+Order = Annotated[
+    str | None,
+    typer.Option(
+        help="For walsh: zigzag, sequency, natural or cake-cutting.", show_default="zigzag"
+    ),
+]
+Grain = Annotated[
+    float | None, typer.Option(help="For speckle: the grain's width in pixels.", show_default="2")
+]
+Dither = Annotated[
+    bool, typer.Option("--dither", help="For fourier and speckle: make them binary.")
+]
+Seed = Annotated[int | None, typer.Option(help="For random and speckle.", show_default="0")]
+Pairs = Annotated[bool, typer.Option("--pairs", help="Each pattern is followed by its inverse.")]
+Headless = Annotated[bool, typer.Option("--headless", help="Do not draw the image as it forms.")]
+
+
+def parse_size(size: str | None) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    if not (match := re.fullmatch(r"\s*(\d{1,9})(?:\s*[xX×]\s*(\d{1,9}))?\s*", size)):
+        raise InputError(f"The size {size!r} is not N or HxW: write it as 64 or 48x64.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def is_file_name(patterns: str) -> bool:
+    return bool(Path(patterns).suffix) or len(Path(patterns).parts) > 1
+
+
+def choose_patterns(
+    name: str, size: str | None, count: int | None, variable: str | None, **family_options: Any
+) -> "Patterns":
+    """The first `count` patterns of a family or a file."""
+    from cgi_rig.patterns import make_patterns
+    from cgi_rig.store.arrays import load_patterns
+
+    if not is_file_name(name):
+        return make_patterns(name, parse_size(size) or 64, count, **family_options)
+    if given := [key for key, value in family_options.items() if value not in (None, False)]:
+        option = given[0].removesuffix("_px")
+        raise InputError(f"--{option} is for a family, not for patterns from a file: leave it out.")
+    stack = load_patterns(Path(name), parse_size(size), variable)
+    if count is not None and not 0 < count <= len(stack):
+        raise InputError(f"{name} has {len(stack)} patterns, so --count cannot be {count}.")
+    return stack.select(slice(count))

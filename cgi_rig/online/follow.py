@@ -1,0 +1,42 @@
+"""Following a run file as it grows."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from cgi_rig.errors import InputError
+from cgi_rig.online.update import Update
+from cgi_rig.patterns import make_patterns
+from cgi_rig.reconstruction import reconstruct, valid_readings
+from cgi_rig.solvers import Result, make_solver
+from cgi_rig.solvers.problem import MIN_READINGS
+from cgi_rig.store import open_run
+from cgi_rig.store.run import stored_readings
+
+_POLL_S = 0.05
+
+
+def follow(path: Path, solver: str, ended: threading.Event) -> Iterator[Update]:
+    """A warm-started image whenever there are new readings, skipping ahead if it falls behind."""
+    # Load or compile the kernels while the first block is still on the screen.
+    reconstruct(make_patterns("random", 8, 16), np.arange(16.0), solver)
+    warm, seen = make_solver(solver), 0
+    while not ended.is_set():
+        stored = seen
+        with suppress(InputError):  # the file may not be there yet
+            stored = stored_readings(path)
+        if stored == seen:
+            ended.wait(_POLL_S)
+            continue
+        seen = stored
+        if len(readings := valid_readings(open_run(path))) >= MIN_READINGS:
+            yield _update(warm.solve(readings), final=False)
+    # From cold, so that the last image is the one that `reconstruct` gives for the file.
+    yield _update(reconstruct(open_run(path), solver=solver), final=True)
+
+
+def _update(result: Result, *, final: bool) -> Update:
+    return Update(result.readings, result.image, result.noise_std, result.notes, final)

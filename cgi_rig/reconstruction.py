@@ -1,0 +1,73 @@
+"""From a run or from arrays to an image."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cgi_rig.errors import InputError
+from cgi_rig.patterns import Patterns
+from cgi_rig.solvers import (
+    DEFAULT_SOLVER,
+    OnProgress,
+    Readings,
+    Result,
+    checked_readings,
+    make_solver,
+    unwatched,
+)
+from cgi_rig.store import Run
+
+
+def reconstruct(
+    patterns: ArrayLike | Patterns | Run,
+    buckets: ArrayLike | None = None,
+    solver: str = DEFAULT_SOLVER,
+    *,
+    noise: ArrayLike | None = None,
+    first: int | None = None,
+    on_progress: OnProgress = unwatched,
+    **options: Any,
+) -> Result:
+    """The image behind (M, H, W) patterns and their (M,) buckets, or behind a run's valid readings.
+
+    `noise` is the buckets' standard deviation, if known; a run brings its own. `first` uses only
+    that many readings. Other options go to the solver.
+    """
+    method = make_solver(solver, **options)
+    if isinstance(patterns, Run):
+        if buckets is not None or noise is not None:
+            raise InputError("A run has its own buckets: call reconstruct(run, solver=...).")
+        readings = valid_readings(patterns)
+    elif buckets is None:
+        raise InputError("Give patterns and buckets, or a run from cgi_rig.open_run(path).")
+    else:
+        readings = checked_readings(patterns, buckets, noise)
+    if first is not None and not 0 < first <= len(readings):
+        raise InputError(f"Cannot use the first {first} readings: there are {len(readings)}.")
+    return method.solve(readings.select(slice(first)), on_progress)
+
+
+def valid_readings(run: Run) -> Readings:
+    """What a solver may see of a run."""
+    noise, times = (v if np.isfinite(v).all() else None for v in (run.noise, run.times_s))
+    return Readings(run.patterns, run.buckets, noise, times).select(run.valid)
+
+
+class OnlineSolver:
+    """Add readings as they come, and get the next image for a fraction of a full solve."""
+
+    def __init__(self, solver: str = DEFAULT_SOLVER, **options: Any) -> None:
+        self._solver = make_solver(solver, **options)
+        self._readings: Readings | None = None
+
+    def add(
+        self, patterns: ArrayLike | Patterns, buckets: ArrayLike, noise: ArrayLike | None = None
+    ) -> None:
+        new = checked_readings(patterns, buckets, noise)
+        self._readings = self._readings.then(new) if self._readings else new
+
+    def refresh(self) -> Result:
+        if self._readings is None:
+            raise InputError("There are no readings yet: call add(patterns, buckets) first.")
+        return self._solver.solve(self._readings)

@@ -1,0 +1,72 @@
+"""Making a run from readings that were taken without cgi-rig."""
+
+from dataclasses import replace
+from os import PathLike
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from cgi_calibration.spikes import MAD_TO_SIGMA
+from cgi_rig.errors import InputError
+from cgi_rig.patterns import Patterns, as_patterns
+from cgi_rig.patterns.source import Array
+from cgi_rig.patterns.stack import real_array
+from cgi_rig.store.records import StoredBlock
+from cgi_rig.store.run import Run, open_run
+from cgi_rig.store.writer import RunWriter
+
+_LAMP_PAIRS = 65
+_NOISE_PAIRS = 257
+_OUTLIER_SIGMAS = 6.0
+WRONG_SUM = "wrong pair sum"
+
+
+def import_run(
+    path: str | PathLike[str],
+    patterns: ArrayLike | Patterns,
+    readings: ArrayLike,
+    *,
+    pairs: bool = False,
+    origin: str = "arrays",
+) -> Run:
+    """Store readings as a new run. With `pairs`, each pattern's is followed by its inverse's."""
+    stack, values = as_patterns(patterns), real_array("readings", readings).astype(np.float64)
+    needed = len(stack) * (1 + pairs)
+    if values.shape != (needed,):
+        hint = (
+            " Add --pairs if each was followed by its inverse." if values.size == 2 * needed else ""
+        )
+        raise InputError(
+            f"{len(stack)} patterns{' in pairs' * pairs} need {needed} readings, but there are "
+            f"{values.size}: check that the two belong together.{hint}"
+        )
+    if not np.isfinite(values).all():
+        raise InputError("Some readings are NaN or infinite: leave them out, with their patterns.")
+
+    unknown = np.full(len(stack), np.nan)
+    block = StoredBlock(np.arange(len(stack)), values, unknown, unknown, (None,) * len(stack))
+    if pairs:
+        stack, block = stack.in_pairs(), _from_pairs(block, values.reshape(-1, 2))
+    with RunWriter(path, stack, {"imported_from": origin}) as writer:
+        writer.store_array("imported", values)
+        writer.append([block])
+    return open_run(path)
+
+
+def _from_pairs(block: StoredBlock, pairs: Array) -> StoredBlock:
+    """A pair adds up to a white frame, so the sums show the lamp, the noise and any dropouts."""
+    sums, buckets = pairs.sum(axis=1), pairs[:, 0] - pairs[:, 1]
+    if len(sums) < _LAMP_PAIRS // 4:
+        return replace(block, buckets=buckets)
+    lamp = ndimage.gaussian_filter1d(ndimage.median_filter(sums, _LAMP_PAIRS), _LAMP_PAIRS / 4)
+    steps = np.abs(np.diff(sums, append=sums[-2])) / np.sqrt(2)
+    noise = MAD_TO_SIGMA * ndimage.median_filter(steps, _NOISE_PAIRS)
+    scatter = np.abs(sums - lamp)
+    limit = _OUTLIER_SIGMAS * MAD_TO_SIGMA * ndimage.median_filter(scatter, _NOISE_PAIRS)
+    # A fault can err by no more than it spoils the sum, so a far larger bucket is worth keeping.
+    spoilt = scatter > np.maximum(limit, np.maximum(np.abs(buckets) / 4, 0.002 * np.abs(lamp)))
+    # Sums near zero come from an AC-coupled or offset-corrected detector, and show no lamp.
+    gain = lamp[0] / lamp if np.all(lamp * np.sign(lamp[0]) > 10 * noise) else 1.0
+    reasons = tuple(WRONG_SUM if bad else None for bad in spoilt)
+    return replace(block, buckets=gain * buckets, noise=gain * noise, reasons=reasons)

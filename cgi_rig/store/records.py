@@ -1,0 +1,36 @@
+"""What goes into a run file."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cgi_rig.patterns.source import Array
+
+
+@dataclass(frozen=True)
+class StoredBlock:
+    """Readings taken together. `patterns` are positions in the run's stack of patterns.
+
+    A reading is valid if its reason is None. What is not known, as in imported runs, is NaN.
+    """
+
+    patterns: Array
+    buckets: Array
+    noise: Array
+    times_s: Array
+    reasons: tuple[str | None, ...]
+    start_s: float = np.nan
+    end_s: float = np.nan
+
+    @property
+    def valid(self) -> Array:
+        return np.array([reason is None for reason in self.reasons], dtype=bool)
+
+
+@dataclass(frozen=True)
+class StoredPassage:
+    """Frames as they were scheduled and flipped: with the trace, all that the buckets came from."""
+
+    frames: Array
+    flips_s: Array
+    rechecks: int

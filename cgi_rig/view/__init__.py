@@ -1,0 +1,1 @@
+"""Showing images: in the terminal, in files and in figures."""

@@ -1,0 +1,44 @@
+"""The `[simulator]` table of a rig file. The defaults describe a healthy bench."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+_Share = Annotated[float, Field(ge=0, lt=1)]
+_Chance = Annotated[float, Field(ge=0, le=1)]
+_Volts = Annotated[float, Field(ge=0, le=1000)]
+
+
+class SimulatorSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    scene: str = "cells"
+    seed: int = Field(0, ge=0)
+    realtime: bool = False
+
+    refresh_hz: float = Field(60.0, ge=20, le=500)
+    lag_ms: float = Field(35.0, ge=0, le=2000)
+    flip_jitter_ms: float = Field(0.1, ge=0, le=5)
+    gamma: float = Field(2.2, ge=0.2, le=5)
+    black_level: _Share = 0.002
+    duty: float = Field(0.94, ge=0.1, le=1)
+    dimming: _Chance = 0.0
+
+    blur_px: float = Field(0.4, ge=0, le=50)
+    shift_px: tuple[float, float] = (0.2, -0.3)
+    rotation_deg: float = 0.3
+
+    light_v: _Volts = 4.0
+    flicker: _Share = 0.002
+    drift: _Share = 0.01
+    ambient_v: _Volts = 0.03
+    hum_v: _Volts = 0.005
+    mains_hz: float = Field(50.0, gt=0, le=1000)
+
+    noise_v: _Volts | None = None  # by default the photodiode's at its gain, and the card's
+    adc_bits: int = Field(16, ge=8, le=24)
+    clock_ppm: float = Field(20.0, ge=-10_000, le=10_000)
+
+    repeat_rate: _Chance = 0.0
+    drop_rate: _Chance = 0.0
+    spike_rate: _Chance = 0.0
