@@ -1,13 +1,11 @@
 """Runs on the simulated bench, checked against what the light really showed."""
 
-import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cgi_rig.acquisition.devices import open_devices
 from cgi_rig.acquisition.loop import record
-from cgi_rig.acquisition.presenter import draw
 from cgi_rig.patterns import operator_for
 from cgi_rig.store import Run, open_run
 
@@ -15,7 +13,7 @@ from cgi_rig.store import Run, open_run
 @dataclass
 class Checked:
     run: Run
-    mispaired: int
+    mispaired: int | None
     worst_error: float  # among valid readings, in units of their stated noise
 
     @property
@@ -24,12 +22,12 @@ class Checked:
 
 
 def acquire_and_check(path, rig, patterns):
-    """A valid reading is mispaired if other frames than its own were lit when it was taken."""
+    """A valid reading is mispaired if the frames lit when it was taken gave other light."""
     starts_s, lit = [], []
 
     def witness(start_s, frame):
         starts_s.append(start_s)
-        lit.append(zlib.crc32(frame))
+        lit.append(np.vdot(frame, devices.truth) / 255)
 
     with open_devices(rig, patterns.image_shape, witness) as devices:
         record(path, rig, devices, patterns)
@@ -37,17 +35,18 @@ def acquire_and_check(path, rig, patterns):
     valid = run.patterns.select(run.valid)
     true_s = run.times_s[run.valid] / (1 + rig.simulator.clock_ppm * 1e-6)
     refreshes = np.searchsorted(starts_s, true_s) - 1
-    black = zlib.crc32(draw(valid, -1, 1.0))
+    if not patterns.source.binary:  # what greys were drawn depends on the gamma that was found
+        return Checked(run, None, _worst_error(run, valid))
 
-    mispaired = 0
-    for row, refresh in enumerate(refreshes):
-        wrong = lit[refresh] != zlib.crc32(draw(valid, 2 * row, 1.0))
-        if valid.paired:
-            inverse = zlib.crc32(draw(valid, 2 * row + 1, 1.0))
-            after = lit[refresh + 1 : refresh + 3]
-            wrong |= after[0] != inverse and after != [black, inverse]
-        mispaired += wrong
-    return Checked(run, mispaired, _worst_error(run, valid))
+    def differs(later, light):
+        return ~np.isclose(np.array(lit)[refreshes + later], light, rtol=1e-9)
+
+    light = operator_for(replace(valid, off=0, on=1)).forward(run.truth.ravel())
+    wrong = differs(0, light)
+    if valid.paired:  # the inverse comes next, or after a black sentinel
+        inverse = run.truth.sum() - light
+        wrong |= differs(1, inverse) & (differs(1, 0) | differs(2, inverse))
+    return Checked(run, int(wrong.sum()), _worst_error(run, valid))
 
 
 def _worst_error(run, valid):
@@ -55,3 +54,26 @@ def _worst_error(run, valid):
     buckets = run.buckets[run.valid]
     gain = expected @ buckets / (expected @ expected)
     return float(np.max(np.abs(buckets - gain * expected) / run.noise[run.valid]))
+
+
+def faulty_bench(rng, *, unseen_slips):
+    """Simulator settings from all over the range that the synchronizer has to cope with."""
+
+    def rate():
+        return float(0.02 * rng.choice([1, 0.1 ** rng.uniform(0, 1.5)], p=[0.2, 0.8]))
+
+    return {
+        "seed": int(rng.integers(1 << 30)),
+        "scene": str(rng.choice(["cells", "chart", "letter", "double-slit"])),
+        "light_v": float(rng.choice([0.1, 1.0, 5.0])),
+        "refresh_hz": float(rng.choice([50, 59.94, 60, 75, 100, 120, 144])),
+        "lag_ms": rng.uniform(0, 120),
+        "clock_ppm": rng.uniform(-100, 100),
+        "duty": float(rng.choice([0.8, 0.94, 1.0])),
+        "drift": rng.uniform(0, 0.2),
+        "hum_v": rng.uniform(0, 0.1),
+        "mains_hz": float(rng.choice([50, 60]) + rng.uniform(-0.05, 0.05)),
+        "repeat_rate": rate() * (rng.random() < 0.7),
+        "spike_rate": rate() * (rng.random() < 0.7),
+        "drop_rate": rate() * unseen_slips,
+    }

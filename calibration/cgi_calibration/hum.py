@@ -9,6 +9,7 @@ from cgi_calibration.signal import Array
 # Pick-up at the mains frequency; room light at twice that, and its first overtone.
 LINES_HZ = np.array([50.0, 60.0, 100.0, 120.0, 200.0, 240.0])
 _TERMS = 4  # cosine and sine, each with a slope, since the mains is never quite on frequency
+_OFF_HZ = 0.5
 _SIGNIFICANT = 30.0  # χ² for those four
 
 
@@ -31,16 +32,28 @@ def fit_hum(binned: Array, edges_s: Array, pulse_train: Array) -> Hum:
     A frame's own light is an unknown multiple of `pulse_train`, so only what has another shape
     is fitted. Whatever repeats with every frame is left out too: it adds the same to each.
     """
+    hum = _fit_lines(binned, edges_s, pulse_train, LINES_HZ, Hum())
+    if not hum.lines_hz.size:
+        return hum
+    # A line that is off frequency turns in phase, which shows as a slope across its phasor.
+    cosine, sine, cosine_slope, sine_slope = hum.terms.T
+    off_hz = (sine * cosine_slope - cosine * sine_slope) / (cosine**2 + sine**2) / (2 * np.pi)
+    lines_hz = hum.lines_hz + off_hz.clip(-_OFF_HZ, _OFF_HZ)
+    return _fit_lines(binned, edges_s, pulse_train, lines_hz, hum)
+
+
+def _fit_lines(
+    binned: Array, edges_s: Array, pulse_train: Array, lines_hz: Array, rough: Hum
+) -> Hum:
     centre_s = float(edges_s.mean())
-    shapes, strengths, _ = np.linalg.svd(
-        np.column_stack([np.ones_like(pulse_train), pulse_train]), full_matrices=False
-    )
-    shapes = shapes[:, strengths > 0.02 * strengths[0]]
-    rows = np.concatenate([_waves(edges_s - centre_s, LINES_HZ), binned[None]])
+    shapes = _frame_shapes(pulse_train)
+    rows = np.concatenate([_waves(edges_s - centre_s, lines_hz), binned[None]])
     rows -= rows @ shapes @ shapes.T
 
     # Frames with a spike, or with a pulse train of their own, get little say.
-    power = np.mean((rows[-1] - np.median(rows[-1], axis=0)) ** 2, axis=1)
+    expected = rough.means(edges_s)
+    odd = rows[-1] - expected + expected @ shapes @ shapes.T
+    power = np.mean((odd - np.median(odd, axis=0)) ** 2, axis=1)
     weights = 1 / np.maximum(power, np.median(power) + 1e-30)
     rows -= (weights @ rows / weights.sum())[:, None]
     rows = (rows * np.sqrt(weights / weights.max())[:, None]).reshape(len(rows), -1)
@@ -48,15 +61,30 @@ def fit_hum(binned: Array, edges_s: Array, pulse_train: Array) -> Hum:
     gram, projection, energy = products[:-1, :-1], products[:-1, -1], products[-1, -1]
     gram += 1e-7 * binned.size * np.eye(len(gram))
 
-    inverse = np.linalg.inv(gram)
-    terms = inverse @ projection
-    noise = max(energy - terms @ projection, 1e-12 * energy) / binned.size
-    lines = np.arange(len(gram)).reshape(-1, _TERMS)
-    worth = [terms[line] @ np.linalg.solve(inverse[line][:, line], terms[line]) for line in lines]
-    present = np.array(worth) > _SIGNIFICANT * noise
-    kept = lines[present].ravel()
-    terms = np.linalg.solve(gram[kept][:, kept], projection[kept])
-    return Hum(centre_s, LINES_HZ[present], terms.reshape(-1, _TERMS))
+    def fit(lines: list[int]) -> tuple[float, Array]:
+        used = (_TERMS * np.array(lines, dtype=int)[:, None] + np.arange(_TERMS)).ravel()
+        terms = np.linalg.solve(gram[used][:, used], projection[used])
+        return max(energy - terms @ projection[used], 1e-12 * energy), terms
+
+    # One line at a time: over a short trace, two neighbouring lines can stand in for each other.
+    present: list[int] = []
+    left, terms = fit(present)
+    while trials := {k: fit([*present, k]) for k in range(len(lines_hz)) if k not in present}:
+        best = min(trials, key=lambda line: trials[line][0])
+        if left - trials[best][0] <= _SIGNIFICANT * trials[best][0] / binned.size:
+            break
+        present.append(best)
+        left, terms = trials[best]
+    return Hum(centre_s, lines_hz[present], terms.reshape(-1, _TERMS))
+
+
+def _frame_shapes(pulse_train: Array) -> Array:
+    """Orthonormal shapes that make up a frame's own light, even if it is slightly mistimed."""
+    steps = np.diff(pulse_train, prepend=0, append=0)
+    ends = np.eye(len(pulse_train))[[0, -1]]
+    spanning = np.array([np.ones_like(pulse_train), pulse_train, steps[1:], steps[:-1], *ends])
+    _, strengths, shapes = np.linalg.svd(spanning, full_matrices=False)
+    return np.asarray(shapes[strengths > 0.01 * strengths[0]].T)
 
 
 def _waves(edges_s: Array, lines_hz: Array) -> Array:

@@ -32,7 +32,7 @@ def count_refreshes(flips_s: Array, period_s: float) -> Array:
 def fit_flips(flips_s: Array) -> Grid:
     """The grid that flips lie on, although some are late by whole refreshes and all jitter."""
     gaps = np.diff(flips_s)
-    period_s = float(gaps[gaps < 1.5 * np.quantile(gaps, 0.25)].mean())
+    period_s = float(gaps[gaps < 1.5 * np.quantile(gaps, 0.15)].mean())
     refreshes = count_refreshes(flips_s, period_s)
     # Theil and Sen's line: a host that stalls now and then must not tilt it.
     early, late = np.triu_indices(len(flips_s), len(flips_s) // 3)

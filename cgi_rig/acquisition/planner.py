@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 
 from cgi_rig.acquisition.schedule import MARKER, Block, Preamble
 from cgi_rig.acquisition.sync import Report
@@ -36,28 +37,40 @@ class Planner:
         self._again: deque[int] = deque()
         self._recheck: deque[int] = deque()
         self._needs_lock = True
-        self._strict = False
+        self._strict = self._winding_up = False
         self._frames = len(self._preamble.frames)
         self._recent_frames = self._recent_faults = 0.0
 
     def next_passage(self) -> Preamble | Block | None:
         """What to show now, or None if that depends on reports still to come."""
+        if self._needs_lock and self._winding_up:
+            return None
         if self._needs_lock:
             self._needs_lock = False
             return self._preamble
         length = self._block_frames()
         stride = max(_MIN_STRIDE, (self._frames + length // 2) // _SENTINEL_DIVISOR)
         room = max(1, length // ((1 + self._paired) * (1 + self._strict)))
-        patterns = _take(self._recheck, room)
-        rechecks = len(patterns)
-        patterns += _take(self._again, room - len(patterns))
-        fresh = range(self._fresh, min(self._count, self._fresh + room - len(patterns)))
-        self._fresh = fresh.stop
-        patterns += fresh
+        rechecks = _take(self._recheck, room)
+        patterns = [] if self._winding_up else _take(self._again, room - len(rechecks))
+        last = min(self._count, self._fresh + room - len(rechecks) - len(patterns))
+        patterns += [*range(self._fresh, last), *rechecks]
+        self._fresh = last
         if not patterns:
             return None
         self._frames += length
-        return Block(tuple(patterns), self._paired, 1 if self._strict else stride, rechecks)
+        return Block(tuple(patterns), self._paired, 1 if self._strict else stride, len(rechecks))
+
+    def with_rechecks(self, block: Block) -> Block:
+        """A block that is about to close, with a few rechecks that were asked for meanwhile."""
+        added = _take(self._recheck, len(block.patterns) // 4)
+        return replace(
+            block, patterns=(*block.patterns, *added), rechecks=block.rechecks + len(added)
+        )
+
+    def wind_up(self) -> None:
+        """From now on, show only what is needed to settle the readings already taken."""
+        self._winding_up, self._count = True, self._fresh
 
     def hear(self, report: Report) -> None:
         self._again.extend(report.again)

@@ -48,7 +48,9 @@ class Presenter:
         while True:
             self._hear_reports()
             locking = any(isinstance(shown.passage, Preamble) for shown in self._unreported)
-            passage = None if locking or self._stop.is_set() else self._planner.next_passage()
+            if self._stop.is_set():
+                self._planner.wind_up()
+            passage = None if locking else self._planner.next_passage()
             if passage is None and not self._unreported:
                 return
             if passage is None:
@@ -65,16 +67,18 @@ class Presenter:
 
     def _show_block(self, block: Block, flips_s: list[float]) -> Shown:
         """If told to stop, close the block early, so that what it has shown is not lost."""
-        last_frames = {int(place): row for row, place in enumerate(block.places[:, -1])}
-        for place in range(len(flips_s), len(block.frames)):
-            flips_s.append(self._show(block.frames[place]))
-            if self._stop.is_set() and place in last_frames:
-                kept = last_frames[place] + 1
-                block = replace(
-                    block, patterns=block.patterns[:kept], rechecks=min(block.rechecks, kept)
-                )
-                flips_s += [self._show(frame) for frame in MARKER]
+
+        def show_until(place: int) -> None:
+            flips_s.extend(self._show(frame) for frame in block.frames[len(flips_s) : place + 1])
+
+        for row, place in enumerate(block.places[:, -1], 1):
+            show_until(place)
+            if self._stop.is_set() and row < len(block.patterns) and not block.rechecks:
+                block = replace(block, patterns=block.patterns[:row])
                 break
+        self._hear_reports()
+        block = self._planner.with_rechecks(block)
+        show_until(len(block.frames))
         return Shown(block, np.array(flips_s))
 
     def _hear_reports(self) -> None:

@@ -49,7 +49,7 @@ class Preamble:
 class Block:
     """Patterns between two markers. Blocks that follow each other share the marker between them.
 
-    The first `rechecks` patterns are there to confirm earlier readings. A black sentinel frame
+    The last `rechecks` patterns are there to confirm earlier readings. A black sentinel frame
     follows every `stride` frames, and shows if the frames around it have shifted.
     """
 

@@ -35,7 +35,7 @@ class Fourier:
         height, width = self.shape
         down = _waves(rows // width, height) * self._phasor[rows, None].astype(np.complex64)
         across = _waves(rows % width, width)
-        return np.clip(0.5 + 0.5 * (down[:, :, None] * across[:, None, :]).real, 0, 1)
+        return np.asarray(0.5 + 0.5 * (down[:, :, None] * across[:, None, :]).real.clip(-1, 1))
 
     def analyse(self, image: Array) -> Array:
         signed = (np.fft.fft2(image).ravel().conj() * self._phasor).real
@@ -53,4 +53,5 @@ class Fourier:
 
 
 def _waves(cycles: Array, length: int) -> Array:
-    return np.exp(2j * np.pi / length * np.outer(cycles, np.arange(length))).astype(np.complex64)
+    phases = 2 * np.pi / length * np.outer(cycles, np.arange(length))
+    return np.asarray(np.exp(1j * phases), dtype=np.complex64)

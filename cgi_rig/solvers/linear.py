@@ -8,6 +8,7 @@ import numpy as np
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.problem import Problem
 
+PROBE_SEED = 0x9E3779B9  # not one that a user may have drawn the patterns with
 _LANCZOS_STEPS = range(4, 41)
 _CG_STEPS = 40
 _CG_TOLERANCE = 0.25
@@ -41,7 +42,7 @@ class Spectrum:
 
 def measure_spectrum(problem: Problem) -> Spectrum:
     """Lanczos quadrature from one random probe, with more steps the wider the spectrum is."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(PROBE_SEED)
     first: Callable[[Array], Array]
     second: Callable[[Array], Array]
     if problem.size <= problem.pixels:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cgi_rig.patterns.source import Array
+from cgi_rig.solvers.linear import PROBE_SEED
 from cgi_rig.solvers.problem import Problem
 
 _QUIET_SHARE = 0.15
@@ -25,9 +26,9 @@ def noise_from_quiet_areas(problem: Problem) -> NoiseRange | None:
 
     The finest measured detail is put back on the image. Real detail gathers at edges, while noise
     lies everywhere, so the quietest areas are compared with the quietest areas of pure noise.
-    Noise is also as strong at every scale, so power that falls from coarse to fine is mostly detail.
+    Noise is as strong at every scale, so power that falls from coarse to fine is mostly detail.
     """
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(PROBE_SEED)
     probes = rng.standard_normal((_PROBES, len(problem.data)))
     unit = np.mean([_quiet_powers(problem, probe) for probe in probes], axis=0)
     down, across = np.meshgrid(*(np.linspace(-1, 1, n) for n in problem.shape), indexing="ij")

@@ -78,9 +78,10 @@ class Vmp:
         noise_variance = fixed = problem.known_noise_variance
         orthogonal = spectrum.flat and problem.size < problem.pixels
         if quiet := noise_from_quiet_areas(problem) if orthogonal else None:
-            # Pair sums also count the flicker that a pair's two halves share, which cancels.
-            if fixed is None or fixed > quiet.at_most:
+            if fixed is None:
                 noise_variance, fixed = quiet.at_most, quiet.likely
+            else:  # pair sums also count flicker that the two halves share, which cancels
+                noise_variance = fixed = min(fixed, quiet.at_most)
         for iteration in range(iterations):
             working = state.noise_variance if fixed is None else fixed
             _iterate(

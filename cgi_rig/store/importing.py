@@ -59,7 +59,7 @@ def _from_pairs(block: StoredBlock, pairs: Array) -> StoredBlock:
     sums, buckets = pairs.sum(axis=1), pairs[:, 0] - pairs[:, 1]
     if len(sums) < _LAMP_PAIRS // 4:
         return replace(block, buckets=buckets)
-    lamp = ndimage.gaussian_filter1d(ndimage.median_filter(sums, _LAMP_PAIRS), _LAMP_PAIRS / 4)
+    lamp = _smooth(sums)
     steps = np.abs(np.diff(sums, append=sums[-2])) / np.sqrt(2)
     noise = MAD_TO_SIGMA * ndimage.median_filter(steps, _NOISE_PAIRS)
     scatter = np.abs(sums - lamp)
@@ -70,3 +70,11 @@ def _from_pairs(block: StoredBlock, pairs: Array) -> StoredBlock:
     gain = lamp[0] / lamp if np.all(lamp * np.sign(lamp[0]) > 10 * noise) else 1.0
     reasons = tuple(WRONG_SUM if bad else None for bad in spoilt)
     return replace(block, buckets=gain * buckets, noise=gain * noise, reasons=reasons)
+
+
+def _smooth(sums: Array) -> Array:
+    """The sums without noise or dropouts. With the trend set aside, the ends are not flattened."""
+    order = np.arange(len(sums))
+    trend = np.polynomial.Polynomial.fit(order, ndimage.median_filter(sums, _LAMP_PAIRS), 2)(order)
+    rest = ndimage.median_filter(sums - trend, _LAMP_PAIRS)
+    return np.asarray(trend + ndimage.gaussian_filter1d(rest, _LAMP_PAIRS / 4))

@@ -30,7 +30,7 @@ def read_table(path: Path, *, two_columns_possible: bool) -> Array:
 
     rows: list[list[str]] = []
     for number, line in lines.items():
-        line = line.replace('","', ";").replace('"', "")
+        line = re.sub(r'","|, ', ";", line).replace('"', "")
         fields = re.split(r" *[\t,;|] *|\s+", line.replace(",", ".") if decimal_comma else line)
         if bad := [field for field in fields if not _NUMBER.fullmatch(field)]:
             what = f"{bad[0][:30]!r}, which is not a number" if bad[0] else "an empty cell"
@@ -52,7 +52,7 @@ def _has_decimal_commas(path: Path, lines: list[str], two_columns_possible: bool
     text = "\n".join(lines)
     if "." in text or not re.search(r"\d,\d", text):
         return False
-    if re.search(r"[;|\t\"]|\d \s*-?\d", text):
+    if re.search(r"[;|\t\"]|\d,? \s*-?\d", text):
         return True
     with_comma = [line for line in lines if "," in line]
     if not all(_ONE_COMMA.fullmatch(line) for line in with_comma):

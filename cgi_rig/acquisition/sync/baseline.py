@@ -9,6 +9,8 @@ from cgi_calibration.signal import Array
 _POINTS_KEPT = 48
 _NOISE_MEMORY = 128
 _OUTLIER = 25.0  # times the variance
+_JUMP_SIGMAS = 7.0
+_SMALLEST_JUMP = 0.005  # of the contrast
 _TRACKING_ERROR = 3e-5  # of a level: what straight lines miss of a lamp's curve
 
 
@@ -31,6 +33,14 @@ class _Track:
     def add(self, times_s: Array, volts: Array) -> None:
         self._points.append((float(times_s.mean()), float(volts.mean()), len(volts)))
         self._squares.extend(np.diff(volts) ** 2 / 2)
+
+    def jumped(self, least_v: float) -> bool:
+        """Whether the latest step is out of keeping with the noise, and with the steps before."""
+        when, volts, _ = np.array(self._points).T
+        rate = np.median(np.diff(volts) / np.diff(when))
+        *earlier, latest = np.abs(np.diff(volts) - rate * np.diff(when))
+        usual_v = max(np.sqrt(self.variance), np.median(earlier))
+        return bool(latest > max(least_v, _JUMP_SIGMAS * usual_v))
 
     def at(self, times_s: Array) -> Array:
         """The line through as many of the latest points as one line can explain.
@@ -74,6 +84,11 @@ class Baseline:
             self._dark.add(times_s[~white], volts[~white])
             self._white.add(times_s[white], volts[white])
             self.contrast_v = float(volts[white].mean() - volts[~white].mean())
+
+    def jumped(self) -> bool:
+        """Whether the light changed between the last two markers in a way that a line misses."""
+        least_v = _SMALLEST_JUMP * self.contrast_v
+        return self._dark.jumped(least_v) or self._white.jumped(least_v)
 
     def buckets(self, times_s: Array, volts: Array) -> tuple[Array, Array]:
         """Each frame's bucket, and its noise: the detector's, and flicker that grows with light."""

@@ -13,6 +13,7 @@ from cgi_rig.acquisition.sync.lock import Lock
 from cgi_rig.acquisition.sync.report import Reason
 from cgi_rig.acquisition.sync.trace import Trace
 
+_HUM_S = 0.5  # the shortest trace that hum is fitted to
 _EDGES_KEPT = 12
 _PERIOD_TRUST = 20.0
 _SEARCH_BINS = FINE_BINS // 4
@@ -55,8 +56,9 @@ class Follower:
         first_flip_s = float(np.median(flips_s - period_s * counts))
         refreshes = self._grid.nearest(first_flip_s + self._lag_s) + counts
         span = np.arange(refreshes[0] - 1, refreshes[-1] + 2)
-        signal = self._trace.signal(*self._grid.start_s(span[[0, -1]] + [-1, 2]))
-        light = HumFree.fitted(signal, self._grid, span, self._train)
+        for_hum = np.arange(min(span[0], span[-1] - round(_HUM_S / period_s)), span[-1] + 1)
+        signal = self._trace.signal(*self._grid.start_s(for_hum[[0, -1]] + [-1, 2]))
+        light = HumFree.fitted(signal, self._grid, for_hum, self._train)
 
         rough = light.binned(self._grid, span, 1)[:, 0]
         markers = refreshes[: len(MARKER)], refreshes[-len(MARKER) :]

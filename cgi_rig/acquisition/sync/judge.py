@@ -28,6 +28,7 @@ class Measured:
     mended: Array
     noise: Array
     white_bucket: float
+    light_jumped: bool
 
     def sighting(self, row: int) -> "_Sighting":
         places = self.block.places[row]
@@ -78,18 +79,18 @@ class Judge:
         self._calm_frames += len(block.frames)
         reason = self._fault(measured)
         spoilt: Array = np.asarray((levels.spiked | levels.clipped)[block.places].any(axis=1))
+        rows = np.arange(len(block.patterns) - block.rechecks)
         recheck = [
             pattern
-            for row, pattern in enumerate(block.patterns[: block.rechecks])
+            for row, pattern in enumerate(block.patterns[len(rows) :], len(rows))
             if not self._compare(pattern, None if reason or spoilt[row] else measured.sighting(row))
         ]
 
-        rows = np.arange(block.rechecks, len(block.patterns))
         reasons: list[str | None] = [reason] * len(rows)
         doubts = {}
         if reason is None:
             for row in rows[spoilt[rows]]:
-                reasons[row - block.rechecks] = self._spoilt_by(measured, row)
+                reasons[row] = self._spoilt_by(measured, row)
             # A spoilt reading is thrown away, so it cannot speak for or against its block.
             for row in rows[self._doubtful(measured)[rows] & ~spoilt[rows]]:
                 doubts[block.patterns[row]] = measured.sighting(row)
@@ -114,6 +115,8 @@ class Judge:
             return Reason.CLIPPED
         if located.reason:
             return located.reason
+        if measured.light_jumped:
+            return Reason.LIGHT_JUMPED
         if signs.sentinel_moved(block, measured.mended, measured.noise):
             self.saw_slip()
             return Reason.SENTINEL

@@ -16,6 +16,7 @@ class Reason(StrEnum):
     SLIPPING = "too loosely checked for a rig that slips"
     CONTRADICTED = "contradicted when shown again"
     UNCONFIRMED = "run ended before it was confirmed"
+    LIGHT_JUMPED = "lamp or room light jumped"
     SPIKE = "spike"
     CLIPPED = "clipped"
 

@@ -92,7 +92,9 @@ class Synchronizer:
         mended, noise = baseline.buckets(levels.times_s, levels.mended)
 
         recheck = self._judge.hear(
-            Measured(block, located, buckets, mended, noise, baseline.white_bucket)
+            Measured(
+                block, located, buckets, mended, noise, baseline.white_bucket, baseline.jumped()
+            )
         )
         settled = self._judge.settle()
         return Report(

@@ -1,0 +1,59 @@
+"""Count mispaired readings over random faulty rigs: python -m scripts.stress_pairing [READINGS]
+
+Every valid reading is compared with the frame that the simulated projector really showed.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from rich import print as show
+from rich.table import Table
+
+from cgi_rig import make_patterns, simulated_rig
+from tests.pairing import acquire_and_check, faulty_bench
+
+NOISY = {"flicker": 0.01, "noise_v": 0.005}
+QUIET = {"flicker": 0.0, "noise_v": 0.001}
+# Name: noise, whether in pairs, and whether the rig has slips that the host does not see.
+CLASSES = {
+    "noisy, late flips only": (NOISY, False, False),
+    "quiet, unseen slips": (QUIET, False, True),
+    "quiet pairs, unseen slips": (QUIET, True, True),
+    "noisy pairs, unseen slips": ({"flicker": 0.002, "noise_v": 0.005}, True, True),
+    "noisy, unseen slips": (NOISY, False, True),
+}
+RUN_READINGS = 1000
+
+
+def stress(name: str, readings: int, folder: Path) -> list[str]:
+    noise, pairs, unseen = CLASSES[name]
+    counts = []
+    for seed in range(readings // RUN_READINGS):
+        rng = np.random.default_rng([seed, list(CLASSES).index(name)])
+        settings = faulty_bench(rng, unseen_slips=unseen) | noise
+        family = str(rng.choice(["random", "walsh"]))
+        patterns = make_patterns(family, 32, RUN_READINGS, pairs=pairs)
+        counts.append(
+            acquire_and_check(folder / "run", simulated_rig(**settings), patterns).mispaired
+        )
+        (folder / "run").unlink()
+        if counts[-1]:
+            print(f"{counts[-1]} mispaired: {name}, {family}, {settings}")
+    return [
+        name,
+        f"{len(counts) * RUN_READINGS:,}",
+        str(sum(counts)),
+        str(np.count_nonzero(counts)),
+    ]
+
+
+if __name__ == "__main__":
+    table = Table("Rigs", "Valid readings", "Mispaired", "Runs with any")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in CLASSES:
+            table.add_row(
+                *stress(name, int(sys.argv[1]) if sys.argv[1:] else 100_000, Path(scratch))
+            )
+    show(table)

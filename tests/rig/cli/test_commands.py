@@ -1,0 +1,125 @@
+import io
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from rich.console import Console
+
+import cgi_rig
+from cgi_rig.online.update import Update
+from cgi_rig.solvers.metrics import in_units_of, psnr
+from cgi_rig.view.terminal import TerminalView
+from tests.cases import built_in
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, cgi_rig.cli; print({'numpy', 'pydantic', 'numba'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_demo_leaves_a_run_and_a_figure_and_keeps_earlier_ones(cli):
+    Path("out").mkdir()
+    Path("out/demo.cgirun").write_text("earlier")
+    assert "1200/1200 readings" in cli("demo --headless --out out").stderr
+    assert Path("out/demo.cgirun").read_text() == "earlier"
+    run = cgi_rig.open_run("out/demo-2.cgirun")
+    assert psnr(in_units_of(run.truth, cgi_rig.reconstruct(run).image), run.truth) > 22
+    with Image.open("out/demo-2.png") as figure:
+        assert figure.width > 1000
+
+
+def test_acquire_info_and_reconstruct(cli):
+    cli("acquire a.cgirun --patterns walsh --size 16x32 --count 300 --pairs --out live.npy")
+    info = json.loads(cli("info a.cgirun --json").stdout)
+    assert (info["valid_readings"], info["shape"], info["pairs"]) == (300, [16, 32], True)
+    assert 10 < info["rig_seconds"] < 12
+    assert "16×32" in cli("info a.cgirun").stdout
+
+    for name in ("image.npy", "image.TIFF", "image.png"):
+        cli(f"reconstruct a.cgirun --out {name}")
+    image, truth = np.load("image.npy"), cgi_rig.open_run("a.cgirun").truth
+    assert psnr(in_units_of(truth, image), truth) > 25
+    assert np.allclose(np.load("live.npy"), image, atol=1e-3 * image.max())
+    with Image.open("image.TIFF") as tiff, Image.open("image.png") as png:
+        assert np.allclose(tiff, image)
+        assert np.corrcoef(np.ravel(png), image.ravel())[0, 1] > 0.99
+
+
+def test_acquire_shows_the_users_own_patterns(cli):
+    own = np.random.default_rng(0).choice([-1, 1], (40, 6, 9))
+    np.save("own.npy", own)
+    cli("acquire a.cgirun --patterns own.npy --solver none")
+    run = cgi_rig.open_run("a.cgirun")
+    assert np.array_equal(run.patterns, own)
+    assert np.corrcoef(run.buckets, np.tensordot(own, run.truth, 2))[0, 1] > 0.999
+
+
+def test_a_trained_dictionary_is_used(cli):
+    Path("pictures").mkdir()
+    for name in ("chart", "letter"):
+        Image.fromarray(np.uint8(255 * built_in(name, (128, 128)))).save(f"pictures/{name}.png")
+    cli("train pictures --size 48 --out masks.dict")
+    cli("acquire a.cgirun --patterns random --size 32 --count 400 --solver none")
+    cli("reconstruct a.cgirun --solver vmp --out shipped.npy")
+    cli("reconstruct a.cgirun --solver vmp --dictionary masks.dict --out own.npy")
+    truth = cgi_rig.open_run("a.cgirun").truth
+    assert not np.allclose(np.load("own.npy"), np.load("shipped.npy"), atol=1e-6)
+    assert psnr(in_units_of(truth, np.load("own.npy")), truth) > 20
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("acquire new.cgirun --rig absent.toml", "Cannot read the rig file"),
+        ("acquire new.cgirun --rig old.cgirun", "not valid TOML"),
+        ("acquire new.cgirun --patterns hadamard", "choose from"),
+        ("acquire new.cgirun --patterns absent.npy", "no file at"),
+        ("acquire new.cgirun --solver magic", "Unknown solver"),
+        ("acquire new.cgirun --size big", "64 or 48x64"),
+        ("acquire new.cgirun --out image.bmp", "end it in"),
+        ("acquire old.cgirun", "never overwritten"),
+        ("acquire rig.toml/new.cgirun", "Cannot create"),
+        ("import old.cgirun old.cgirun --patterns walsh", "never overwritten"),
+        ("import readings.txt new.cgirun --patterns walsh --size 2", "add --pairs"),
+        ("import readings.txt new.cgirun --patterns walsh --pairs", "even number"),
+        ("reconstruct old.cgirun --out image.png", "not a cgi-rig run file"),
+        ("info absent.cgirun", "no run file"),
+        ("train rig.toml --out new.npy", "as a picture"),
+        ("demo --out . --scene unicorn", "double-slit"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_changes_no_file(cli, line, message):
+    Path("old.cgirun").write_text("precious data")
+    Path("readings.txt").write_text("1 2 3 4 5 6 7")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in cli(line, code=1).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.usefixtures("cli")
+def test_an_interrupted_run_keeps_its_readings():
+    line = "acquire a.cgirun --patterns random --size 16 --count 20000 --solver none"
+    command = [sys.executable, "-m", "cgi_rig", *line.split()]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        reported = int(process.stderr.readline().partition("/")[0])
+        process.send_signal(signal.SIGINT)
+        output, _ = process.communicate()
+    assert (process.returncode, "Stopped early" in output) == (130, True)
+    assert reported <= cgi_rig.open_run("a.cgirun").valid.sum() < 20000
+
+
+def test_the_terminal_draws_two_pixels_a_character():
+    console = Console(
+        file=io.StringIO(), force_terminal=True, color_system="truecolor", width=80, height=30
+    )
+    view = TerminalView(console, 10)
+    view.show_update(Update(10, np.array([[0.0, 1.0], [1.0, 0.0]]), None, (), False))
+    console.print(view)
+    assert "\x1b[38;2;0;0;0;48;2;255;255;255m▀" in console.file.getvalue()

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.io import savemat
+
+from cgi_rig import import_run, make_patterns
+from cgi_rig.errors import InputError
+from cgi_rig.store.arrays import load_patterns, load_readings
+from tests.cases import built_in
+
+
+@given(
+    values=st.lists(st.floats(-1e3, 1e3), min_size=4, max_size=12),
+    separator=st.sampled_from(["\t", ";", " ", "\n", "\r\n", "\n\n", ", "]),
+    number=st.sampled_from(["{:.6f}", "{:.8e}"]),
+    decimal=st.sampled_from(".,"),
+    title=st.sampled_from(["", "Mesure n° 3\n\nbucket (V)\n", "# 12\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_text_reads_the_same_however_it_was_saved(
+    tmp_path_factory, values, separator, number, decimal, title, encoding
+):
+    values = [*values, -0.5]
+    text = separator.join(number.format(value).replace(".", decimal) for value in values)
+    path = tmp_path_factory.mktemp("text") / "readings.txt"
+    path.write_bytes(f"{title}{text}\n".encode(encoding))
+    assert np.allclose(load_readings(path, pairs=False), values, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("text", "pairs", "message"),
+    [
+        ("1.0\n2.0\noops\n3.0", False, "Line 3 .* 'oops'"),
+        ("1.0;2.0;;3.0", False, "an empty cell"),
+        ("1.0 2.0\n3.0\n", True, "Line 2 .* 1 numbers"),
+        ("1.0\nnan\n3.0", False, "number 2"),
+        ("1.5,2.5\n3.5,4.5\n5.5,6.5", False, "3 rows and 2 columns"),
+        ("12,34\n11,56\n13,78", True, "decimal comma or two whole numbers"),
+        ("nothing here", False, "no line of numbers"),
+    ],
+)
+def test_doubtful_text_is_refused_with_the_cause(tmp_path, text, pairs, message):
+    (tmp_path / "readings.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_readings(tmp_path / "readings.csv", pairs=pairs)
+
+
+def test_arrays_are_found_in_a_matlab_file_by_their_shapes(tmp_path):
+    patterns, path = np.asarray(make_patterns("random", 4, 9)), tmp_path / "lab.MAT"
+    contents = {"p": patterns.reshape(9, 16), "b": np.arange(9.0), "gain": 3}
+    savemat(path, contents, appendmat=False)
+    assert np.array_equal(load_patterns(path), patterns)
+    assert list(load_readings(path, pairs=False)) == list(range(9))
+
+    savemat(path, contents | {"t": np.ones(9)}, appendmat=False)
+    with pytest.raises(InputError, match="--readings-variable"):
+        load_readings(path, pairs=False)
+    assert load_readings(path, pairs=False, variable="t").sum() == 9
+
+
+def test_pickles_are_never_loaded(tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([{}, {}]))
+    with pytest.raises(InputError, match="plain numeric arrays"):
+        load_readings(tmp_path / "objects.npy", pairs=False)
+
+
+def test_pair_sums_give_drift_noise_and_dropouts(tmp_path):
+    patterns, truth = make_patterns("walsh", 32), built_in("letter", (32, 32))
+    lit = np.tensordot(patterns, truth, 2)
+    pairs = np.column_stack([lit, truth.sum() - lit]) * np.linspace(1, 0.7, 1024)[:, None]
+    pairs += np.random.default_rng(0).normal(0, 0.1, pairs.shape)
+    pairs[[300, 301], 1] = 0
+    run = import_run(tmp_path / "run", patterns, pairs.ravel(), pairs=True)
+    assert list(np.flatnonzero(~run.valid)) == [300, 301]
+    error = (run.buckets - np.tensordot(run.patterns, truth, 2))[run.valid][20:]
+    assert error.std() == pytest.approx(run.noise.mean(), rel=0.2)
+    assert error.std() < 0.2
