@@ -10,7 +10,7 @@ import numpy as np
 
 from cgi_drivers import Frame, Projector
 from cgi_rig.acquisition.planner import Planner
-from cgi_rig.acquisition.schedule import BLACK, CLOSING, MARKER, Block, Preamble, Shown
+from cgi_rig.acquisition.schedule import BLACK, CLOSING, Block, Preamble, Shown
 from cgi_rig.acquisition.sync import Report
 from cgi_rig.acquisition.sync.synchronizer import PREAMBLE_REACH_S
 from cgi_rig.patterns import Patterns

@@ -67,7 +67,7 @@ def test_no_light_stops_the_run_within_seconds_and_leaves_no_file(tmp_path):
     ("bench", "message"),
     [
         ({"light_v": 0}, "No light"),
-        ({"light_v": 1e-4}, "too weak"),
+        ({"light_v": 3e-4}, "too weak"),
         ({"light_v": 30}, "turn its gain down"),
         ({"lag_ms": 500}, "picture processing"),
         ({"repeat_rate": 0.7}, "cannot keep up"),

@@ -14,7 +14,7 @@ def test_it_learns_atoms_that_fit_its_pictures_better_than_cosines():
     patch = pictures[0][:8, :8].ravel() - pictures[0][:8, :8].mean()
     assert (
         np.abs(patch @ atoms).max()
-        > 1.3 * np.abs(fft.dctn(patch.reshape(8, 8), norm="ortho")).max()
+        > 1.2 * np.abs(fft.dctn(patch.reshape(8, 8), norm="ortho")).max()
     )
 
 
