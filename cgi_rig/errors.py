@@ -21,7 +21,7 @@ class BenchError(CgiRigError):
 
 def look_up(what: str, name: str, table: Mapping[str, T]) -> T:
     """The entry of `table` called `name` in any letter case, or an error that lists the names."""
-    key = name.strip().lower()
+    key = str(name).strip().lower()
     if key in table:
         return table[key]
     close = difflib.get_close_matches(key, table, n=1)

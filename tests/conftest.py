@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import cases
+from tests.stand_ins.screen import virtual_screen
 
 settings.register_profile(
     "seeded",
@@ -29,3 +30,19 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"A skip is a failure in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def screen(tmp_path_factory):
+    """pyglet keeps its first display for good, so one screen serves the whole session."""
+    with (
+        virtual_screen(tmp_path_factory.mktemp("screen")) as opened,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("DISPLAY", opened.display)
+        yield opened
+
+
+@pytest.fixture(autouse=True)
+def _no_vendor_visa(monkeypatch):
+    monkeypatch.setenv("PYVISA_LIBRARY", "@py")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cgi_drivers.planes import parse_order
 from cgi_rig.acquisition.devices import open_devices
 from cgi_rig.acquisition.loop import record
 from cgi_rig.patterns import operator_for
@@ -26,8 +27,13 @@ def acquire_and_check(path, rig, patterns):
     starts_s, lit = [], []
 
     def witness(start_s, frame):
-        starts_s.append(start_s)
-        lit.append(np.vdot(frame, devices.truth) / 255)
+        shown = [frame / 255]
+        if rig.sync.mode == "trigger":
+            bits = np.unpackbits(np.atleast_3d(frame) * np.ones(3, "u1"), axis=2, bitorder="little")
+            shown = np.moveaxis(bits, 2, 0)[list(parse_order(rig.simulator.plane_order))]
+        slot_s = 0.98 / rig.simulator.refresh_hz / len(shown)
+        starts_s.extend(start_s + slot_s * np.arange(len(shown)))
+        lit.extend(np.tensordot(shown, devices.truth, 2))
 
     with open_devices(rig, patterns.image_shape, witness) as devices:
         record(path, rig, devices, patterns)
@@ -43,9 +49,10 @@ def acquire_and_check(path, rig, patterns):
 
     light = operator_for(replace(valid, off=0, on=1)).forward(run.truth.ravel())
     wrong = differs(0, light)
-    if valid.paired:  # the inverse comes next, or after a black sentinel
-        inverse = run.truth.sum() - light
-        wrong |= differs(1, inverse) & (differs(1, 0) | differs(2, inverse))
+    if valid.paired and run.settings["mode"] != "held":
+        inverse = run.truth.sum() - light  # next, or after a sentinel or a counter plane
+        between = differs(1, 0) & differs(1, run.truth.sum())
+        wrong |= differs(1, inverse) & (between | differs(2, inverse))
     return Checked(run, int(wrong.sum()), _worst_error(run, valid))
 
 

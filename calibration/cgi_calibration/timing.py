@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cgi_calibration.signal import Array
+from cgi_calibration.signal import Array, Signal
 
 _PLATEAU = 0.002
 
@@ -61,6 +61,17 @@ def find_boundary(binned: Array) -> float:
     around = np.roll(contrast, bins // 2 - best)
     plateau = np.flatnonzero(around >= (1 - _PLATEAU) * contrast[best])
     return float((best + plateau.mean() - bins // 2) / bins % 1)
+
+
+def find_pulses(line: Signal, threshold_v: float) -> tuple[Array, Array]:
+    """The start and the length of every whole pulse on a trigger line."""
+    samples = line.samples
+    before = np.flatnonzero(np.diff(samples > threshold_v))
+    before = before[int(samples[0] > threshold_v) :]
+    before = before[: len(before) // 2 * 2]
+    past = (threshold_v - samples[before]) / (samples[before + 1] - samples[before])
+    rises_s, falls_s = (line.start_s + (before + 0.5 + past) / line.rate_hz).reshape(-1, 2).T
+    return rises_s, falls_s - rises_s
 
 
 def find_shift(signal: Array, shape: Array) -> float:

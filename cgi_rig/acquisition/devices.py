@@ -1,15 +1,16 @@
 """Opening the devices that a rig names. Nothing else knows whether they are simulated."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from cgi_drivers import Detector, Projector, pda100a2
-from cgi_drivers.simulated.clock import VirtualClock, WallClock
-from cgi_drivers.simulated.devices import SimulatedDetector, SimulatedProjector
-from cgi_drivers.simulated.optics import Optics, Witness
+from cgi_drivers import Detector, Projector
 from cgi_rig.acquisition.rig import Rig
 from cgi_rig.patterns.source import Array, Shape
+
+if TYPE_CHECKING:
+    from cgi_drivers.simulated.optics import Witness
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,43 @@ class Devices:
 
 
 @contextmanager
-def open_devices(rig: Rig, shape: Shape, witness: Witness | None = None) -> Iterator[Devices]:
-    optics = Optics(rig.simulator, shape, witness)
-    clock = WallClock() if rig.simulator.realtime else VirtualClock()
-    detector = SimulatedDetector(
-        rig.simulator,
-        optics,
-        clock,
-        rate_hz=rig.detector.rate_hz,
-        range_v=rig.detector.range_v,
-        amplifier=pda100a2.GAINS[rig.detector.gain_db],
-    )
-    yield Devices(SimulatedProjector(rig.simulator, optics, clock), detector, optics.truth)
+def open_devices(rig: Rig, shape: Shape, witness: "Witness | None" = None) -> Iterator[Devices]:
+    """Each driver's library is imported only if the rig uses it."""
+    if rig.projector.kind == "simulated":
+        yield _simulate(rig, shape, witness)
+        return
+    from cgi_drivers.pyglet_projector import open_pyglet
+
+    # The projector first: it is slow to open, and a card samples from the moment it is opened.
+    with (
+        open_pyglet(rig.projector, shape, patch=rig.sync.mode == "patch") as projector,
+        _open_detector(rig) as detector,
+    ):
+        yield Devices(projector, detector)
+
+
+def _open_detector(rig: Rig) -> AbstractContextManager[Detector]:
+    if rig.detector.kind == "visa":
+        from cgi_drivers.visa import open_visa
+
+        return open_visa(rig.detector)
+    from cgi_drivers.nidaq import open_nidaq
+
+    mode = rig.sync.mode
+    return open_nidaq(rig.detector, sync=mode != "markers", triggered=mode == "trigger")
+
+
+def _simulate(rig: Rig, shape: Shape, witness: "Witness | None") -> Devices:
+    from cgi_drivers.simulated.clock import VirtualClock, WallClock
+    from cgi_drivers.simulated.devices import SimulatedDetector, SimulatedProjector
+    from cgi_drivers.simulated.engines import PlaneEngine, VideoEngine
+    from cgi_drivers.simulated.optics import Optics
+
+    bench, triggered = rig.simulator, rig.sync.mode == "trigger"
+    engine = PlaneEngine(bench) if triggered else VideoEngine(bench)
+    channels = rig.detector.card_channels(sync=rig.sync.mode != "markers")
+    optics = Optics(bench, engine, shape, channels, witness)
+    clock = WallClock() if bench.realtime else VirtualClock()
+    projector = SimulatedProjector(rig.projector, bench, optics, clock)
+    detector = SimulatedDetector(rig.detector, bench, optics, clock, triggered=triggered)
+    return Devices(projector, detector, projector.seen_scene())

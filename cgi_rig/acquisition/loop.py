@@ -1,26 +1,33 @@
 """A run's three threads: this one draws, a reader drains the detector, and a recorder stores."""
 
 import queue
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
 from cgi_drivers import Chunk, Detector, DeviceError
+from cgi_drivers.planes import parse_order
 from cgi_rig.acquisition.devices import Devices, open_devices
-from cgi_rig.acquisition.planner import recheck_allowance
-from cgi_rig.acquisition.presenter import Presenter, RecorderEndedError
+from cgi_rig.acquisition.drawing import Painter
+from cgi_rig.acquisition.modes import choose_mode
+from cgi_rig.acquisition.planner import Planner, recheck_allowance
+from cgi_rig.acquisition.presenter import Links, Presenter, RecorderEndedError
 from cgi_rig.acquisition.recorder import Progress, Recorder
 from cgi_rig.acquisition.rig import Rig, load_rig
 from cgi_rig.acquisition.schedule import Shown
-from cgi_rig.acquisition.sync import Report, Synchronizer
 from cgi_rig.acquisition.sync.judge import Judge
+from cgi_rig.acquisition.sync.synchronizer import Synchronizer
 from cgi_rig.errors import BenchError, InputError
 from cgi_rig.patterns import Patterns
 from cgi_rig.store import Run, open_run
 from cgi_rig.store.writer import RunWriter, refuse_existing
+
+_SWITCH_S = 2e-4
 
 
 def acquire(
@@ -41,6 +48,10 @@ def acquire(
         raise InputError(
             f"The patterns run from {patterns.off:g} to {patterns.on:g}, but a projector needs 0 "
             "for off, or −1 and 1 for a pair: shift them."
+        )
+    if rig.sync.mode == "trigger" and not patterns.source.binary:
+        raise InputError(
+            'Bit planes can only be on or off: dither these grey patterns, or use mode = "markers".'
         )
     refuse_existing(path)
     with open_devices(rig, patterns.image_shape) as devices:
@@ -65,34 +76,59 @@ def record(
     stop: threading.Event | None = None,
 ) -> None:
     """`acquire`, on devices that are already open."""
-    detector = devices.detector
+    projector, stream, binary = devices.projector, devices.detector.stream, patterns.source.binary
+    mode = choose_mode(rig, projector, stream, binary=binary)
     allowance = recheck_allowance(len(patterns) * (1 + patterns.paired))
-    judge = Judge(binary=patterns.source.binary, allowance=allowance, strict=rig.sync.strict)
-    synchronizer = Synchronizer(detector.rate_hz, detector.range_v, judge)
-    settings = {"rig": rig.model_dump(mode="json"), "unit": "V"}
-    events: queue.Queue[Chunk | Shown | None] = queue.Queue()
-    reports: queue.Queue[Report | None] = queue.Queue()
-    drawn = threading.Event()
-    presenter = Presenter(
-        devices.projector, patterns, events.put, reports, stop or threading.Event()
+    judge = Judge(
+        binary=binary, allowance=allowance, strict=rig.sync.strict, counted=mode.layout.counted
     )
+    synchronizer = Synchronizer(mode.locator, judge)
+
+    events: queue.Queue[Chunk | Shown | None] = queue.Queue()
+    links = Links(events.put, queue.Queue(), threading.Event())
+    presenter = Presenter(
+        projector,
+        Painter(patterns, parse_order(rig.projector.plane_order)),
+        Planner(mode.layout, len(patterns), paired=patterns.paired),
+        synchronizer.pace,
+        links,
+        patch=mode.name == "patch",
+    )
+    settings = {
+        "rig": rig.model_dump(mode="json"),
+        "mode": mode.name,
+        "period_s": projector.period_s,
+    }
+    drawn = threading.Event()
     with (
         RunWriter(path, patterns, settings) as writer,
+        _quick_turns(),
         ThreadPoolExecutor(2) as threads,
     ):
-        writer.describe_trace(detector.rate_hz, detector.range_v)
+        writer.describe_trace(asdict(stream))
         if devices.truth is not None:
             writer.store_array("truth", devices.truth)
         recorder = Recorder(synchronizer, writer, len(patterns), on_progress)
-        reading = threads.submit(_read, detector, events, drawn)
-        recording = threads.submit(_record, recorder, events, reports)
+        reading = threads.submit(_read, devices.detector, events, drawn)
+        recording = threads.submit(_record, recorder, events, links)
         try:
             with suppress(RecorderEndedError):
-                presenter.run()
+                presenter.run(stop or threading.Event())
         finally:
             drawn.set()
         reading.result()
         recording.result()
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """Each OpenGL call gives up the GIL, and by default would wait 5 ms to get it back."""
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_S)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)
 
 
 def _read(
@@ -106,15 +142,12 @@ def _read(
         events.put(None)
 
 
-def _record(
-    recorder: Recorder,
-    events: queue.Queue[Chunk | Shown | None],
-    reports: queue.Queue[Report | None],
-) -> None:
+def _record(recorder: Recorder, events: queue.Queue[Chunk | Shown | None], links: Links) -> None:
     try:
         while (event := events.get()) is not None:
             for report in recorder.add(event):
-                reports.put(report)
+                links.reports.put(report)
     finally:
-        reports.put(None)
+        links.ended.set()
+        links.reports.put(None)
         recorder.finish()

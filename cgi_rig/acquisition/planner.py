@@ -2,12 +2,12 @@
 
 import math
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from cgi_rig.acquisition.schedule import MARKER, Block, Preamble
-from cgi_rig.acquisition.sync import Report
+from cgi_rig.acquisition.sync.report import Report
 
-MAX_BLOCK_FRAMES = 128
+_MAX_BLOCK_FRAMES = 128
 _FIRST_BLOCK_FRAMES = 64
 _MIN_BLOCK_FRAMES = 6
 _STRICT_BLOCK_FRAMES = 64
@@ -22,35 +22,43 @@ _LAST_RECHECK_FRAMES = 20
 _MIN_ALLOWANCE = 16
 
 
+@dataclass(frozen=True)
+class Layout:
+    """The passages of a mode. `counted` frames carry a counter, and so need no other check."""
+
+    preamble: Preamble
+    block: type[Block]
+    counted: bool = False
+    longest: int = _MAX_BLOCK_FRAMES
+
+
 def recheck_allowance(pattern_frames: int) -> float:
     """The frames that rechecks may take on a trusted rig and leave nine in ten for readings."""
-    markers = len(MARKER) * (pattern_frames / MAX_BLOCK_FRAMES + 1.5)
+    markers = len(MARKER) * (pattern_frames / _MAX_BLOCK_FRAMES + 1.5)
     sentinels = _SENTINEL_DIVISOR * math.log1p(pattern_frames / 100)
     spare = _SPARE_SHARE * pattern_frames - markers - sentinels - _LAST_RECHECK_FRAMES
     return max(spare, _MIN_ALLOWANCE)
 
 
 class Planner:
-    def __init__(self, count: int, *, paired: bool, binary: bool) -> None:
-        self._count, self._paired, self._preamble = count, paired, Preamble(not binary)
+    def __init__(self, layout: Layout, count: int, *, paired: bool) -> None:
+        self._layout, self._count, self._paired = layout, count, paired
         self._fresh = 0
         self._again: deque[int] = deque()
         self._recheck: deque[int] = deque()
         self._needs_lock = True
         self._strict = self._winding_up = False
-        self._frames = len(self._preamble.frames)
+        self._frames = len(layout.preamble.frames)
         self._recent_frames = self._recent_faults = 0.0
 
     def next_passage(self) -> Preamble | Block | None:
         """What to show now, or None if that depends on reports still to come."""
-        if self._needs_lock and self._winding_up:
-            return None
         if self._needs_lock:
-            self._needs_lock = False
-            return self._preamble
+            self._needs_lock = self._winding_up
+            return None if self._winding_up else self._layout.preamble
         length = self._block_frames()
-        stride = max(_MIN_STRIDE, (self._frames + length // 2) // _SENTINEL_DIVISOR)
-        room = max(1, length // ((1 + self._paired) * (1 + self._strict)))
+        slots = length * self._layout.block.patterns_a_frame
+        room = max(1, slots // ((1 + self._paired) * (1 + self._strict)))
         rechecks = _take(self._recheck, room)
         patterns = [] if self._winding_up else _take(self._again, room - len(rechecks))
         last = min(self._count, self._fresh + room - len(rechecks) - len(patterns))
@@ -59,13 +67,18 @@ class Planner:
         if not patterns:
             return None
         self._frames += length
-        return Block(tuple(patterns), self._paired, 1 if self._strict else stride, len(rechecks))
+        return self._layout.block(
+            tuple(patterns), self._paired, self._stride(length), len(rechecks)
+        )
 
     def with_rechecks(self, block: Block) -> Block:
         """A block that is about to close, with a few rechecks that were asked for meanwhile."""
         added = _take(self._recheck, len(block.patterns) // 4)
-        return replace(
-            block, patterns=(*block.patterns, *added), rechecks=block.rechecks + len(added)
+        rechecks = block.rechecks + len(added)
+        return (
+            replace(block, patterns=(*block.patterns, *added), rechecks=rechecks)
+            if added
+            else block
         )
 
     def wind_up(self) -> None:
@@ -79,16 +92,21 @@ class Planner:
         self._strict = report.slipping
         kept = math.exp(-report.frames / _MEMORY_FRAMES)
         self._recent_frames = kept * self._recent_frames + report.frames
-        self._recent_faults = kept * self._recent_faults + report.late_flips + report.slipped
+        self._recent_faults = kept * self._recent_faults + report.faults
+
+    def _stride(self, length: int) -> int | None:
+        if self._layout.counted:
+            return None
+        proven = self._frames - length // 2
+        return 1 if self._strict else max(_MIN_STRIDE, proven // _SENTINEL_DIVISOR)
 
     def _block_frames(self) -> int:
         """The length that yields most: n / (n + marker) of the frames, times e^(−rate·n) kept."""
-        longest = MAX_BLOCK_FRAMES if self._frames > MAX_BLOCK_FRAMES else _FIRST_BLOCK_FRAMES
-        if self._strict:
-            longest = _STRICT_BLOCK_FRAMES
+        longest = _MAX_BLOCK_FRAMES if self._frames > _MAX_BLOCK_FRAMES else _FIRST_BLOCK_FRAMES
+        longest = min(_STRICT_BLOCK_FRAMES if self._strict else longest, self._layout.longest)
+        marker = self._layout.block.marker_frames
         rate = max(self._recent_faults / self._recent_frames, 1e-9)
-        best = math.sqrt(len(MARKER) / rate) - len(MARKER) / 2
-        return round(min(max(best, _MIN_BLOCK_FRAMES), longest))
+        return round(min(max(math.sqrt(marker / rate) - marker / 2, _MIN_BLOCK_FRAMES), longest))
 
 
 def _take(queue: deque[int], most: int) -> list[int]:

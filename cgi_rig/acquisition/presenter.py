@@ -4,108 +4,111 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from cgi_drivers import Frame, Projector
+from cgi_drivers import Projector
+from cgi_rig.acquisition.drawing import Painter
 from cgi_rig.acquisition.planner import Planner
-from cgi_rig.acquisition.schedule import BLACK, CLOSING, Block, Preamble, Shown
-from cgi_rig.acquisition.sync import Report
-from cgi_rig.acquisition.sync.synchronizer import PREAMBLE_REACH_S
-from cgi_rig.patterns import Patterns
+from cgi_rig.acquisition.schedule import BLACK, Block, Preamble, Shown
+from cgi_rig.acquisition.sync.report import Pace, Report
+from cgi_rig.patterns.source import Array
 
 # A report is used once it is this long overdue, never sooner, so that a seed fixes a simulated run.
 _REPORT_DELAY_S = 0.15
+_IDLE = np.array([BLACK])
 
 
 class RecorderEndedError(Exception):
     """No more reports will come. The recorder knows why."""
 
 
+@dataclass(frozen=True)
+class Links:
+    """To and from the recorder. `reports` ends with None, after `ended` has been set."""
+
+    publish: Callable[[Shown], None]
+    reports: queue.Queue[Report | None]
+    ended: threading.Event
+
+
 class Presenter:
+    """`patch` is whether the corner patch blinks, to count the frames."""
+
     def __init__(
         self,
         projector: Projector,
-        patterns: Patterns,
-        publish: Callable[[Shown], None],
-        reports: queue.Queue[Report | None],
-        stop: threading.Event,
+        painter: Painter,
+        planner: Planner,
+        pace: Pace,
+        links: Links,
+        *,
+        patch: bool,
     ) -> None:
-        self._projector, self._patterns = projector, patterns
-        self._publish, self._reports, self._stop = publish, reports, stop
-        self._planner = Planner(
-            len(patterns), paired=patterns.paired, binary=patterns.source.binary
-        )
+        self._projector, self._painter, self._planner = projector, painter, planner
+        self._pace, self._links, self._blinks = pace, links, patch
         self._unreported: deque[Shown] = deque()
-        self._now_s = 0.0
-        self._reach_s = 0.0
-        self._gamma = 1.0
+        self._flipped_s = self._free_s = 0.0
+        self._patch = False
 
-    def run(self) -> None:
+    def run(self, stop: threading.Event) -> None:
         """Show patterns until each has a valid reading, or until told to stop."""
+
+        def stopping() -> bool:
+            return stop.is_set() or self._projector.escaped
+
         marker_flips_s: list[float] = []
         while True:
             self._hear_reports()
-            locking = any(isinstance(shown.passage, Preamble) for shown in self._unreported)
-            if self._stop.is_set():
+            if stopping():
                 self._planner.wind_up()
+            locking = any(isinstance(shown.passage, Preamble) for shown in self._unreported)
             passage = None if locking else self._planner.next_passage()
             if passage is None and not self._unreported:
                 return
             if passage is None:
                 marker_flips_s = []
-                self._show(BLACK)
+                self._show(_IDLE)
                 continue
             if isinstance(passage, Block):
-                shown = self._show_block(passage, marker_flips_s)
-                marker_flips_s = list(shown.flips_s[CLOSING])
+                passage, flips_s = self._show_block(passage, marker_flips_s, stopping)
+                marker_flips_s = flips_s[-passage.marker_frames :]
             else:
-                shown = Shown(passage, np.array([self._show(frame) for frame in passage.frames]))
+                flips_s = [self._show(slots) for slots in passage.frames]
+            shown = Shown(passage, np.array(flips_s))
             self._unreported.append(shown)
-            self._publish(shown)
+            self._links.publish(shown)
 
-    def _show_block(self, block: Block, flips_s: list[float]) -> Shown:
+    def _show_block(
+        self, block: Block, flips_s: list[float], stopping: Callable[[], bool]
+    ) -> tuple[Block, list[float]]:
         """If told to stop, close the block early, so that what it has shown is not lost."""
-
-        def show_until(place: int) -> None:
-            flips_s.extend(self._show(frame) for frame in block.frames[len(flips_s) : place + 1])
-
-        for row, place in enumerate(block.places[:, -1], 1):
-            show_until(place)
-            if self._stop.is_set() and row < len(block.patterns) and not block.rechecks:
-                block = replace(block, patterns=block.patterns[:row])
-                break
-        self._hear_reports()
-        block = self._planner.with_rechecks(block)
-        show_until(len(block.frames))
-        return Shown(block, np.array(flips_s))
+        while len(flips_s) < len(block.frames) - block.marker_frames:
+            flips_s.append(self._show(block.frames[len(flips_s)]))
+            if stopping():
+                block = block.cut_short(len(flips_s))
+        if block.stride:
+            self._hear_reports()
+            block = self._planner.with_rechecks(block)
+        return block, flips_s + [self._show(slots) for slots in block.frames[len(flips_s) :]]
 
     def _hear_reports(self) -> None:
         while self._unreported:
             shown = self._unreported[0]
-            reach_s = self._reach_s if isinstance(shown.passage, Block) else PREAMBLE_REACH_S
-            if self._now_s < shown.flips_s[-1] + reach_s + _REPORT_DELAY_S:
+            if self._flipped_s < shown.flips_s[-1] + self._pace.reach_s(shown) + _REPORT_DELAY_S:
                 return
-            if (report := self._reports.get()) is None:
+            if (report := self._links.reports.get()) is None:
                 raise RecorderEndedError
             self._unreported.popleft()
-            self._reach_s, self._gamma = report.reach_s, report.gamma
+            self._pace = report.pace
             self._planner.hear(report)
 
-    def _show(self, frame: int) -> float:
-        self._now_s = self._projector.show(draw(self._patterns, int(frame), self._gamma))
-        return self._now_s
-
-
-def draw(patterns: Patterns, frame: int, gamma: float) -> Frame:
-    """The grey levels that make a projector with this gamma give a frame's light."""
-    if frame < 0:
-        return np.full(patterns.image_shape, -1 - frame, dtype=np.uint8)
-    pattern, inverse = divmod(frame, 2)
-    light = patterns.source.render(patterns.rows[pattern : pattern + 1])[0]
-    if inverse:
-        light = 1 - light
-    if patterns.source.binary:
-        return np.asarray(light * np.uint8(255))
-    return np.asarray(np.rint(255 * light ** (1 / gamma)), dtype=np.uint8)
+    def _show(self, slots: Array) -> float:
+        if self._links.ended.is_set():
+            raise RecorderEndedError
+        self._patch ^= self._blinks
+        frame = self._painter.paint(slots, self._pace.gamma)
+        self._flipped_s = self._projector.show(frame, patch=self._patch, not_before_s=self._free_s)
+        self._free_s = self._flipped_s + self._pace.hold_s
+        return self._flipped_s

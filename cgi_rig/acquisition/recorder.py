@@ -6,18 +6,21 @@ from dataclasses import dataclass
 
 from cgi_drivers import Chunk
 from cgi_rig.acquisition.schedule import Shown
-from cgi_rig.acquisition.sync import Report, Synchronizer
-from cgi_rig.acquisition.sync.report import Reason
+from cgi_rig.acquisition.sync.report import Reason, Report
+from cgi_rig.acquisition.sync.synchronizer import Synchronizer
 from cgi_rig.errors import BenchError
 from cgi_rig.store.records import StoredBlock, StoredPassage
 from cgi_rig.store.writer import RunWriter
 
-_HOPELESS_FRAMES = 1500
+_HOPELESS_S = 30.0
+_HOPELESS_FRAMES = 200
 
 _REMEDIES: dict[str, str] = {
     Reason.LATE_FLIP: "The computer cannot keep up with the projector: close other programs, or "
     "lower the refresh rate.",
     Reason.CLIPPED: "The detector clips: turn its gain down a step.",
+    Reason.TRIGGER: "Check the trigger line's cable and earth.",
+    Reason.COUNTER: "Check that the patch's diode is in place and shaded from the patterns.",
     Reason.SPIKE: "The signal is full of spikes: check the detector's cable, earth and supply.",
 }
 _SLIP_REMEDY = (
@@ -52,7 +55,7 @@ class Recorder:
         self._valid = self._invalid = 0
         self._first_s: float | None = None
         self._slipping = False
-        self._fruitless_frames = 0
+        self._fruitless_frames, self._fruitless_s = 0, 0.0
         self._fruitless_reasons: Counter[str] = Counter()
 
     def add(self, event: Chunk | Shown) -> Iterator[Report]:
@@ -86,16 +89,17 @@ class Recorder:
 
     def _check_hope(self, report: Report) -> None:
         self._fruitless_frames += report.frames
+        self._fruitless_s += report.seconds
         for block in report.settled:
             self._fruitless_reasons.update(reason for reason in block.reasons if reason)
             if block.valid.any():
-                self._fruitless_frames = 0
+                self._fruitless_frames, self._fruitless_s = 0, 0.0
                 self._fruitless_reasons.clear()
-        if self._fruitless_frames > _HOPELESS_FRAMES:
+        if self._fruitless_frames > _HOPELESS_FRAMES and self._fruitless_s > _HOPELESS_S:
             reason = max(
                 self._fruitless_reasons, key=self._fruitless_reasons.__getitem__, default=""
             )
             raise BenchError(
-                f"No reading has been valid for {self._fruitless_frames} frames, mostly because of "
+                f"No reading has been valid for {self._fruitless_s:.0f} s, mostly because of "
                 f"“{reason or Reason.UNCONFIRMED}”. {_REMEDIES.get(reason, _SLIP_REMEDY)}"
             )

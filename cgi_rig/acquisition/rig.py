@@ -4,47 +4,50 @@ import difflib
 import tomllib
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from cgi_drivers.pda100a2 import GainDb
+from cgi_drivers.settings import DetectorSettings, ProjectorSettings, Table
 from cgi_drivers.simulated import SimulatorSettings
 from cgi_rig.errors import InputError
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class ProjectorSettings(_Table):
-    kind: Literal["simulated"]
-
-
-class DetectorSettings(_Table):
-    kind: Literal["simulated"]
-    gain_db: GainDb = 30
-    rate_hz: float = Field(50_000, ge=5_000, le=2_000_000)
-    range_v: float = Field(10.0, gt=0, le=10)
-
-
-class SyncSettings(_Table):
-    mode: Literal["markers"] = "markers"
+class SyncSettings(Table):
+    mode: Literal["markers", "patch", "trigger"] = "markers"
     strict: bool = False
+    integration_ms: float = Field(50.0, ge=1, le=10_000)
 
 
-class Rig(_Table):
+class Rig(Table):
     projector: ProjectorSettings
     detector: DetectorSettings
     sync: SyncSettings = SyncSettings()
     simulator: SimulatorSettings = SimulatorSettings()
 
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        kind, mode = self.detector.kind, self.sync.mode
+        if (kind == "simulated") != (self.projector.kind == "simulated"):
+            raise ValueError(
+                "simulated and real devices share no light: make both kinds one or the other"
+            )
+        if kind == "visa" and mode != "markers":
+            raise ValueError(f'a meter has no second channel for the {mode} mode: use "markers"')
+        if kind == "nidaq" and mode != "markers" and not self.detector.sync_channel:
+            raise ValueError(
+                f'the {mode} mode needs a sync_channel under [detector], as "Dev1/ai1"'
+            )
+        return self
 
-def simulated_rig(**simulator: Any) -> Rig:
-    """A simulated bench with these `[simulator]` keys."""
+
+def simulated_rig(mode: str = "markers", **simulator: Any) -> Rig:
+    """A simulated bench with this sync mode and these `[simulator]` keys."""
     device = {"kind": "simulated"}
-    return parse_rig({"projector": device, "detector": device, "simulator": simulator})
+    return parse_rig(
+        {"projector": device, "detector": device, "sync": {"mode": mode}, "simulator": simulator}
+    )
 
 
 def load_rig(path: str | PathLike[str]) -> Rig:
@@ -87,14 +90,16 @@ def _fold_case(table: dict[str, Any]) -> dict[str, Any]:
     for key, value in folded.items():
         if isinstance(value, dict):
             folded[key] = _fold_case(value)
-        elif key in ("kind", "mode") and isinstance(value, str):
+        elif key in ("kind", "mode", "terminal") and isinstance(value, str):
             folded[key] = value.strip().lower()
     return folded
 
 
 def _explain(fault: ErrorDetails) -> str:
-    table, *inner = map(str, fault["loc"])
+    table, *inner = map(str, fault["loc"] or ["rig"])
     where = f"[{table}] {inner[0]}" if inner else f"[{table}]"
+    if fault["type"] == "value_error":
+        return f"{where}: {fault['ctx']['error']}."
     if fault["type"] == "missing":
         return f"{where} is missing."
     if fault["type"] != "extra_forbidden":

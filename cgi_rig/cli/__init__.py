@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from cgi_rig.cli import acquire, demo, files, reconstruct, train
-from cgi_rig.cli.output import errors
+from cgi_rig.cli import acquire, demo, files, init, reconstruct, train
+from cgi_rig.cli.output import errors, logged_warnings
 
 app = typer.Typer(
     help="Run a single-pixel imaging bench, and reconstruct its images.",
@@ -19,6 +19,7 @@ app = typer.Typer(
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
+    "init": init.init,
     "acquire": acquire.acquire,
     "reconstruct": reconstruct.reconstruct,
     "import": files.import_,
@@ -34,7 +35,8 @@ def _without_traceback(command: Callable[..., None]) -> Callable[..., None]:
         from cgi_rig.errors import CgiRigError
 
         try:
-            return command(**arguments)
+            with logged_warnings():
+                return command(**arguments)
         except (CgiRigError, DeviceError) as error:
             message = "\n".join([str(error), *getattr(error, "__notes__", [])])
         except OSError as error:

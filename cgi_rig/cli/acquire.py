@@ -63,7 +63,7 @@ def acquire(
     if solver.lower() == "none":
         solver = None
     if out:
-        check_image_path(out)
+        check_image_path(out, run, Path(patterns), Path(bench.simulator.scene))
         if solver is None:
             raise InputError(
                 "--out needs an image, and --solver none makes none: drop one of them."
@@ -72,6 +72,8 @@ def acquire(
     if out and last:
         save_image(out, last.image)
         results.print(f"Saved the image as {out}.")
+    elif out:
+        results.print(f"There are too few readings for an image, so {out} was not written.")
     if recorded.valid.sum() < len(stack):
         raise typer.Exit(130)
 
@@ -116,6 +118,7 @@ def _stop_on_interrupt() -> Iterator[threading.Event]:
 
     def on_signal(*_: object) -> None:
         if stop.is_set():
+            errors.print("Interrupted. The run file keeps every block that had been stored.")
             raise KeyboardInterrupt
         stop.set()
 

@@ -42,3 +42,5 @@ def demo(
         scores = save_run_figure(out / f"{name}.png", run, DEFAULT_SOLVER, on_progress)
     results.print("PSNR: " + ", ".join(f"{solver} {db:.1f} dB" for solver, db in scores.items()))
     results.print(f"Saved the figure as {out / name}.png.")
+    if run.valid.sum() < len(patterns):
+        raise typer.Exit(130)

@@ -1,5 +1,6 @@
 """Where the commands write: results to standard output, progress and errors to standard error."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,22 @@ from rich.console import Console
 # Messages hold users' paths and TOML's brackets, which must not be read as markup or wrapped.
 results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        errors.print(record.getMessage(), style="yellow")
+
+
+@contextmanager
+def logged_warnings() -> Iterator[None]:
+    """Through the console, so that they do not tear a progress bar."""
+    logger, handler = logging.getLogger("cgi_rig"), _Warnings(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 @contextmanager

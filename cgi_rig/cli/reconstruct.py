@@ -22,18 +22,13 @@ def reconstruct(
 ) -> None:
     """Make an image from a run's valid readings."""
     from cgi_rig import reconstruction
-    from cgi_rig.errors import InputError
     from cgi_rig.solvers import DEFAULT_SOLVER
     from cgi_rig.store import open_run
     from cgi_rig.store.arrays import load_dictionary
     from cgi_rig.view.image_file import check_image_path, save_image
 
-    check_image_path(out)
+    check_image_path(out, run, dictionary)
     opened, solver = open_run(run), solver or DEFAULT_SOLVER
-    if out.exists() and any(
-        given and given.exists() and out.samefile(given) for given in (run, dictionary)
-    ):
-        raise InputError(f"The image would overwrite {out}, which is an input: use another name.")
     chosen = {"dictionary": load_dictionary(dictionary)} if dictionary else {}
     with progress_bar("Reconstructing") as on_progress:
         result = reconstruction.reconstruct(

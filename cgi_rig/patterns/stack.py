@@ -126,6 +126,8 @@ def join(first: Patterns, second: Patterns) -> Patterns:
 
 
 def real_array(what: str, given: ArrayLike) -> Array:
+    if np.ma.is_masked(given):
+        raise InputError(f"Some of the {what} are masked: leave those readings out instead.")
     try:
         values = np.asarray(given)
     except ValueError as error:

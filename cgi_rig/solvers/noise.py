@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cgi_rig.patterns.source import Array
+from cgi_rig.patterns.source import Array, Basis
 from cgi_rig.solvers.linear import PROBE_SEED
 from cgi_rig.solvers.problem import Problem
 
@@ -31,13 +31,20 @@ def noise_from_quiet_areas(problem: Problem) -> NoiseRange | None:
     rng = np.random.default_rng(PROBE_SEED)
     probes = rng.standard_normal((_PROBES, len(problem.data)))
     unit = np.mean([_quiet_powers(problem, probe) for probe in probes], axis=0)
-    down, across = np.meshgrid(*(np.linspace(-1, 1, n) for n in problem.shape), indexing="ij")
-    smooth = problem.forward(np.ravel(down + across))
-    if _quiet_powers(problem, smooth)[1] >= 0.02 * unit[1] * np.mean(smooth**2):
+    if unit[1] <= 0 or not _keeps_scales_apart(problem, unit[1]):
         return None
     overall, fine = _quiet_powers(problem, problem.data) / unit
     levelness = 1.5 * fine / overall if overall else 0.0
     return NoiseRange(fine, fine * min(1.0, max(levelness, 0.5 * problem.size / problem.pixels)))
+
+
+def _keeps_scales_apart(problem: Problem, unit_power: float) -> bool:
+    """Whether a smooth image stays out of the finest detail, as it does not if patterns scramble."""
+    if isinstance(problem.readings.patterns.source, Basis):
+        return True
+    waves = (np.cos(2 * np.pi * np.arange(side) / side + 1) for side in problem.shape)
+    smooth = problem.forward(np.add.outer(*waves).ravel())
+    return bool(_quiet_powers(problem, smooth)[1] < 0.02 * unit_power * np.mean(smooth**2))
 
 
 def _quiet_powers(problem: Problem, buckets: Array) -> Array:

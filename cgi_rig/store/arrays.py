@@ -45,8 +45,12 @@ def load_readings(path: Path, *, pairs: bool, variable: str | None = None) -> Ar
     else:
         values = read_table(path, two_columns_possible=pairs)
     values = np.atleast_1d(np.squeeze(values)).astype(np.float64)
-    if pairs and values.ndim == 2 and 2 in values.shape:
-        values = (values if values.shape[1] == 2 else values.T).ravel()
+    if values.ndim == 2 and 2 in values.shape:
+        values = values if values.shape[1] == 2 else values.T
+        if len(values) > 8 and np.all(np.diff(values[:, 0]) > 0):
+            values = values[:, 1]  # no light rises so steadily: the first column is a time or index
+        elif pairs:
+            values = values.ravel()
     if values.ndim != 1:
         raise InputError(
             f"{path} holds a table of {values.shape[0]} rows and {values.shape[1]} columns: keep "
@@ -66,6 +70,8 @@ def load_patterns(path: Path, shape: Shape | None = None, variable: str | None =
     if path.suffix.lower() not in _READERS:
         raise InputError(f"Cannot read patterns from {path}: use a {', '.join(_READERS)} file.")
     values = _choose(path, "patterns", variable, lambda a: a.ndim == 3 or min(a.shape) > 2)
+    if values.ndim == 3 and _count_is_last(values.shape, shape):
+        values = np.moveaxis(values, 2, 0)
     if values.ndim == 2:
         side = math.isqrt(values.shape[1])
         height, width = shape or (side, side)
@@ -81,6 +87,13 @@ def load_patterns(path: Path, shape: Shape | None = None, variable: str | None =
             f"{shape[1]}): correct --size, or leave it out."
         )
     return as_patterns(values)
+
+
+def _count_is_last(found: tuple[int, ...], shape: Shape | None) -> bool:
+    """MATLAB stacks are (height, width, count). With no size given, patterns are square."""
+    if shape:
+        return found[:2] == shape != found[1:]
+    return found[0] == found[1] != found[2]
 
 
 def load_dictionary(path: Path) -> Array:

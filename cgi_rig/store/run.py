@@ -54,6 +54,12 @@ class Run:
         ids, rows = np.unique(self.pattern_ids, return_inverse=True)
         return Patterns(self._load(ids), rows, held["off"], held["on"], held["family"])
 
+    @property
+    def amperes(self) -> Array | None:
+        """The buckets as photocurrent, by the gain that the rig declared, if a card read them."""
+        volts_per_ampere = self.settings.get("trace", {}).get("volts_per_ampere")
+        return self.buckets / volts_per_ampere if volts_per_ampere else None
+
     def summary(self) -> dict[str, Any]:
         """The facts that `cgi-rig info` prints."""
         held, valid = self.settings["patterns"], int(self.valid.sum())
@@ -64,6 +70,8 @@ class Run:
             "family": held["family"],
             "shape": held["shape"],
             "pairs": held["off"] == -held["on"],
+            "sync_mode": self.settings.get("mode"),
+            "unit": self.settings.get("trace", {}).get("unit"),
             "wanted_readings": held["wanted"],
             "readings": len(self),
             "valid_readings": valid,
@@ -112,17 +120,16 @@ def stored_readings(path: Path) -> int:
 
 
 def read_trace(path: str | PathLike[str]) -> tuple[Array, float]:
-    """A run's raw samples as (channels, n), in the detector's unit, and their rate in hertz."""
+    """A run's raw samples as (channels, n), and their rate in hertz, which is 0 for a meter."""
     with _reading(Path(path)) as db:
         described = db.execute("SELECT json FROM settings WHERE name = 'trace'").fetchone()
-        chunks = [
-            np.frombuffer(samples, schema.SAMPLE_TYPE).reshape(channels, -1)
-            for channels, samples in db.execute("SELECT channels, samples FROM trace ORDER BY id")
-        ]
+        chunks = db.execute("SELECT channels, samples FROM trace ORDER BY id").fetchall()
     if not chunks:
         raise InputError(f"{path} holds no raw trace: only runs made by `acquire` do.")
     trace = json.loads(described[0])
-    return np.concatenate(chunks, axis=1) * np.float32(trace["step"]), trace["rate_hz"]
+    dtype = schema.COUNT_TYPE if trace["step"] else schema.READING_TYPE
+    samples = np.hstack([np.frombuffer(blob, dtype).reshape(rows, -1) for rows, blob in chunks])
+    return samples * np.float32(trace["step"] or 1), trace["rate_hz"]
 
 
 @contextmanager

@@ -32,7 +32,7 @@ PIXEL_TYPES: dict[str, tuple[np.dtype[Any], int]] = {
     "u8": (np.dtype("u1"), 255),
     "f32": (np.dtype("<f4"), 1),
 }
-SAMPLE_TYPE = np.dtype("<i2")
+COUNT_TYPE, READING_TYPE = np.dtype("<i2"), np.dtype("<f8")
 
 
 def uri(path: Path, mode: str) -> str:

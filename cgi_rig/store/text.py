@@ -1,5 +1,10 @@
-"""Numbers from a text file, as instruments, scripts and spreadsheets write them."""
+"""Numbers from a text file, as instruments, scripts and spreadsheets write them.
 
+A lost or added value would put every later reading on the wrong pattern, so anything that might
+be a reading, but cannot be read as one, stops the import.
+"""
+
+import logging
 import re
 from pathlib import Path
 
@@ -9,23 +14,23 @@ import numpy as np
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Array
 
+_log = logging.getLogger(__name__)
+
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
+_REPR = re.compile(r"(?:np|numpy)\.\w+\(([^()]*)\)")
+_FAILED_READING = re.compile(
+    r'""|#[A-Z/0]+[!?]?|#+|-+|n/?a|null|none|err(or)?|ov(er)?lo?a?d|ol', re.IGNORECASE
+)
 _ONE_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _NOT_TWO_COUNTS = re.compile(r"-.*|.*,0\d.*|.*e.*", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
 def read_table(path: Path, *, two_columns_possible: bool) -> Array:
     """The (rows, columns) of numbers below any title or header."""
-    text = str(charset_normalizer.from_path(path).best() or "").replace("−", "-")
-    lines = {
-        number: line.strip().rstrip(",; \t")
-        for number, line in enumerate(text.splitlines(), 1)
-        if line.strip(",;\"' \t\xa0") and not line.lstrip().startswith("#")
-    }
-    first = next((n for n, line in lines.items() if _all_numbers(re.split(r"[\s,;|\"]+", line))), 0)
-    if not first:
-        raise InputError(f"{path} has no line of numbers: is it the file with the readings?")
-    lines = {number: line for number, line in lines.items() if number >= first}
+    text = str(charset_normalizer.from_path(path).best() or "")
+    text = _REPR.sub(r"\1", text.replace("−", "-"))
+    lines = _data_lines(path, text.splitlines())
     decimal_comma = _has_decimal_commas(path, list(lines.values()), two_columns_possible)
 
     rows: list[list[str]] = []
@@ -34,28 +39,62 @@ def read_table(path: Path, *, two_columns_possible: bool) -> Array:
         fields = re.split(r" *[\t,;|] *|\s+", line.replace(",", ".") if decimal_comma else line)
         if bad := [field for field in fields if not _NUMBER.fullmatch(field)]:
             what = f"{bad[0][:30]!r}, which is not a number" if bad[0] else "an empty cell"
-            raise InputError(f"Line {number} of {path} has {what}: correct or remove it.")
+            raise InputError(
+                f"Line {number} of {path} has {what}: correct it, or remove it together with its "
+                "pattern."
+            )
         if rows and len(fields) != len(rows[0]):
             raise InputError(
-                f"Line {number} of {path} has {len(fields)} numbers, but line {first} has "
+                f"Line {number} of {path} has {len(fields)} numbers, but line {min(lines)} has "
                 f"{len(rows[0])}: correct or remove the odd one."
             )
         rows.append(fields)
+    if _is_numbered_header(rows):
+        _log.warning(
+            "Line %d of %s was taken as column numbers, not as readings.", min(lines), path
+        )
+        del rows[0]
     return np.array(rows, dtype=np.float64)
 
 
-def _all_numbers(fields: list[str]) -> bool:
-    return all(_NUMBER.fullmatch(field) for field in fields if field)
+def _data_lines(path: Path, all_lines: list[str]) -> dict[int, str]:
+    """By line number, from the first that has only numbers, without blank lines and comments."""
+    lines = {
+        number: line.strip().rstrip(",; \t")
+        for number, line in enumerate(all_lines, 1)
+        if line.strip(",; \t\xa0") and not re.match(r"\s*#\s", line)
+    }
+    for number, line in lines.items():
+        fields = [field for field in re.split(r"[\s,;|\"]+", line) if field]
+        if fields and all(map(_NUMBER.fullmatch, fields)):
+            return {later: line for later, line in lines.items() if later >= number}
+        if _FAILED_READING.fullmatch(line) and not re.fullmatch(r"-{4,}", line):
+            raise InputError(
+                f"Line {number} of {path} has {line!r}, which looks like a failed reading: put a "
+                "number there, or remove the line if it is a header."
+            )
+    raise InputError(f"{path} has no line of numbers: is it the file with the readings?")
+
+
+def _is_numbered_header(rows: list[list[str]]) -> bool:
+    """pandas heads columns 0, 1, …, which stands out where every true value has a decimal point."""
+    numbered = rows[0] == [str(column) for column in range(len(rows[0]))]
+    return numbered and len(rows) > 1 and all("." in field for row in rows[1:] for field in row)
 
 
 def _has_decimal_commas(path: Path, lines: list[str], two_columns_possible: bool) -> bool:
     text = "\n".join(lines)
-    if "." in text or not re.search(r"\d,\d", text):
+    with_comma = re.findall(r"[^\s;|\"]*\d,\d[^\s;|\"]*", text)
+    if with_comma and all(map(_GROUPED.fullmatch, with_comma)) and len(lines) > 1:
+        raise InputError(
+            f"The comma of {with_comma[0]!r} in {path} could mark thousands, decimals or columns: "
+            "save the file without thousands separators, with decimal points and semicolons."
+        )
+    if "." in text or not with_comma:
         return False
     if re.search(r"[;|\t\"]|\d,? \s*-?\d", text):
         return True
-    with_comma = [line for line in lines if "," in line]
-    if not all(_ONE_COMMA.fullmatch(line) for line in with_comma):
+    if not all(map(_ONE_COMMA.fullmatch, with_comma)):
         return False
     if len(with_comma) < len(lines) or any(map(_NOT_TWO_COUNTS.fullmatch, lines)):
         return True

@@ -66,7 +66,7 @@ class RunWriter:
         self._path, self._patterns = Path(path), patterns
         self._encoding = _encoding(patterns)
         self._stored = np.zeros(len(patterns), dtype=bool)
-        self._step_v = 1.0
+        self._step: float | None = None
         self._readings = 0
         refuse_existing(path)
         try:
@@ -94,10 +94,12 @@ class RunWriter:
         with self._transaction():
             self._db.execute("INSERT INTO arrays VALUES (?, ?)", (name, buffer.getvalue()))
 
-    def describe_trace(self, rate_hz: float, range_v: float) -> None:
-        self._step_v = range_v / -np.iinfo(schema.SAMPLE_TYPE).min
+    def describe_trace(self, stream: Mapping[str, Any]) -> None:
+        """A card's samples are kept as 16-bit steps of its `limit`, and a meter's as they come."""
+        limit = stream["limit"] if stream["rate_hz"] else None
+        self._step = limit / -np.iinfo(schema.COUNT_TYPE).min if limit else None
         with self._transaction():
-            self._set({"trace": {"rate_hz": rate_hz, "step": self._step_v}})
+            self._set({"trace": {**stream, "limit": limit, "step": self._step}})
 
     def append(
         self,
@@ -185,9 +187,11 @@ class RunWriter:
                     yield position, levels.astype(dtype).tobytes()
 
     def _compact(self, samples: Array) -> bytes:
-        limits = np.iinfo(schema.SAMPLE_TYPE)
-        counts = np.clip(np.rint(samples / self._step_v), limits.min, limits.max)
-        return bytes(counts.astype(schema.SAMPLE_TYPE).tobytes())
+        if self._step is None:
+            return samples.astype(schema.READING_TYPE).tobytes()
+        limits = np.iinfo(schema.COUNT_TYPE)
+        counts = np.clip(np.rint(samples / self._step), limits.min, limits.max)
+        return bytes(counts.astype(schema.COUNT_TYPE).tobytes())
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

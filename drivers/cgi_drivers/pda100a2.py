@@ -21,6 +21,11 @@ class Amplifier:
     def time_constant_s(self) -> float:
         return 1 / (2 * math.pi * self.bandwidth_hz)
 
+    @property
+    def settling_s(self) -> float:
+        """To within 0.1% of a step."""
+        return math.log(1000) * self.time_constant_s
+
 
 GAINS: dict[int, Amplifier] = {
     0: Amplifier(1.51e3, 11e6, 268e-6),

@@ -23,6 +23,7 @@ def spoilt(array, value):
         ((PATTERNS, spoilt(BUCKETS, np.nan)), {}, "first at position 7"),
         ((spoilt(PATTERNS, np.inf), BUCKETS), {}, "Pattern 7"),
         ((spoilt(PATTERNS, np.nan), BUCKETS), {}, "Pattern 7"),
+        ((PATTERNS, np.ma.masked_equal(BUCKETS, 3)), {}, "masked"),
         ((PATTERNS * 1j, BUCKETS), {}, "real numbers"),
         ((PATTERNS * 0, BUCKETS), {}, "zero everywhere"),
         ((PATTERNS[:2], BUCKETS[:2]), {}, "at least 4"),

@@ -5,10 +5,12 @@ from collections import deque
 import numpy as np
 
 from cgi_calibration.signal import Array
+from cgi_rig.acquisition.sync.locator import Levels
 
 _POINTS_KEPT = 48
 _NOISE_MEMORY = 128
-_OUTLIER = 25.0  # times the variance
+_OUTLIER = 55.0  # times the median square: five standard deviations
+_FEW = 4.0  # a variance from few values may be far too low
 _JUMP_SIGMAS = 7.0
 _SMALLEST_JUMP = 0.005  # of the contrast
 _TRACKING_ERROR = 3e-5  # of a level: what straight lines miss of a lamp's curve
@@ -24,7 +26,8 @@ class _Track:
     @property
     def variance(self) -> float:
         squares = np.array(self._squares)
-        return float(squares[squares <= _OUTLIER * 2.2 * np.median(squares)].mean())
+        usual = squares[squares <= _OUTLIER * np.median(squares)]
+        return float(usual.mean()) * (1 + _FEW / len(usual))
 
     @property
     def latest_s(self) -> float:
@@ -65,28 +68,34 @@ class _Track:
 class Baseline:
     """Turns volts into buckets: the dark level taken off, and scaled to the lamp at the start."""
 
-    def __init__(self, step_v: float, samples_per_frame: float) -> None:
-        self._step_v, self._samples = step_v, samples_per_frame
+    def __init__(self, step_v: float) -> None:
+        self._step_v, self._samples = step_v, 0.0
         self._dark, self._white = _Track(), _Track()
-        self.contrast_v = 0.0
-        self.white_bucket = 0.0
+        self.dark_v = self.contrast_v = self.white_bucket = 0.0
 
-    def restart(self, times_s: Array, volts: Array, white: Array) -> None:
+    def restart(self, levels: Levels, white: Array, samples_a_level: float) -> None:
         """Begin anew from a preamble. The buckets keep their scale."""
-        self._dark, self._white = _Track(), _Track()
-        for part in np.array_split(np.arange(len(volts)), 3):
-            self.add(times_s[part], volts[part], white[part])
+        self._dark, self._white, self._samples = _Track(), _Track(), samples_a_level
+        for track, alike in ((self._dark, ~white), (self._white, white)):
+            for part in np.array_split(np.flatnonzero(alike & ~levels.spiked), 3):
+                track.add(levels.times_s[part], levels.volts[part])
+        self.dark_v = float(np.median(levels.volts[~white]))
+        self.contrast_v = float(np.median(levels.volts[white])) - self.dark_v
         self.white_bucket = self.white_bucket or self.contrast_v
 
-    def add(self, times_s: Array, volts: Array, white: Array) -> None:
-        """Take in a marker, unless it is the one that closed the block before."""
-        if white.any() and not white.all() and times_s[0] > self._white.latest_s:
-            self._dark.add(times_s[~white], volts[~white])
-            self._white.add(times_s[white], volts[white])
-            self.contrast_v = float(volts[white].mean() - volts[~white].mean())
+    def add(self, levels: Levels, white: Array) -> bool:
+        """Take in some black and white slots. Returns whether the light has jumped since the last.
 
-    def jumped(self) -> bool:
-        """Whether the light changed between the last two markers in a way that a line misses."""
+        The marker that a block shares with the one before is not taken twice.
+        """
+        clean = ~(levels.spiked | levels.clipped)
+        blacks, whites = clean & ~white, clean & white
+        if not (blacks.any() and whites.any() and levels.times_s[0] > self._white.latest_s):
+            return False
+        self._dark.add(levels.times_s[blacks], levels.volts[blacks])
+        self._white.add(levels.times_s[whites], levels.volts[whites])
+        self.dark_v = float(levels.volts[blacks].mean())
+        self.contrast_v = float(levels.volts[whites].mean()) - self.dark_v
         least_v = _SMALLEST_JUMP * self.contrast_v
         return self._dark.jumped(least_v) or self._white.jumped(least_v)
 
@@ -98,7 +107,7 @@ class Baseline:
         dark_variance = self._dark.variance
         flicker_variance = max(self._white.variance - dark_variance, 0)
         # Averaging removes the converter's steps only where noise stirs them.
-        stirring = dark_variance * self._samples / self._step_v**2
+        stirring = dark_variance * self._samples / self._step_v**2 if self._step_v else 0.0
         rounding = self._step_v**2 / 12 * np.exp(-4 * np.pi**2 * stirring)
         variance = dark_variance + rounding + flicker_variance * share**2
         noise = np.hypot(np.sqrt(variance) / contrast_v, _TRACKING_ERROR * share)

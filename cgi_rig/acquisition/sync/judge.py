@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cgi_calibration.signal import Array
-from cgi_rig.acquisition.schedule import Block
+from cgi_rig.acquisition.schedule import WHITE, Block
 from cgi_rig.acquisition.sync import signs
-from cgi_rig.acquisition.sync.follower import Located
+from cgi_rig.acquisition.sync.locator import Located
 from cgi_rig.acquisition.sync.report import Reason
 from cgi_rig.store.records import StoredBlock
 
@@ -58,17 +58,21 @@ class _Held:
 
 
 class Judge:
-    """`allowance` is the number of frames that a trusted rig may spend on rechecks."""
+    """`allowance` is the number of frames that a trusted rig may spend on rechecks.
 
-    def __init__(self, *, binary: bool, allowance: float, strict: bool) -> None:
+    If frames are `counted`, a block that has been located is right, and slips are no worry.
+    """
+
+    def __init__(self, *, binary: bool, allowance: float, strict: bool, counted: bool) -> None:
+        self._counted = counted
         self._binary, self._allowance, self._always_strict = binary, allowance, strict
         self._held: deque[_Held] = deque()
-        self._spiked: dict[int, _Sighting] = {}
+        self._spiked: dict[int, list[_Sighting]] = {}
         self._calm_frames = CALM_FRAMES
 
     @property
     def slipping(self) -> bool:
-        return self._always_strict or self._calm_frames < CALM_FRAMES
+        return not self._counted and (self._always_strict or self._calm_frames < CALM_FRAMES)
 
     def saw_slip(self) -> None:
         self._calm_frames = 0
@@ -111,22 +115,24 @@ class Judge:
         block, located = measured.block, measured.located
         if located.slipped:
             self.saw_slip()
-        if located.levels.clipped[block.frames < 0].sum() > 2:  # the lamp's level is unknown
+        if located.levels.clipped[block.slots == WHITE].mean() > 0.5:  # the lamp's level is unknown
             return Reason.CLIPPED
         if located.reason:
             return located.reason
         if measured.light_jumped:
             return Reason.LIGHT_JUMPED
-        if signs.sentinel_moved(block, measured.mended, measured.noise):
+        if block.stride and signs.sentinel_moved(block, measured.mended, measured.noise):
             self.saw_slip()
             return Reason.SENTINEL
         return Reason.SLIPPING if self.slipping and not block.strict else None
 
     def _doubtful(self, measured: Measured) -> Array:
         block, buckets, noise = measured.block, measured.mended, measured.noise
+        doubtful = np.zeros(len(block.patterns), dtype=bool)
+        if self._counted:
+            return doubtful
         if block.strict:
             return signs.could_be_sentinels(block, buckets, noise)
-        doubtful = np.zeros(len(block.patterns), dtype=bool)
         if block.paired:
             doubtful |= signs.wrong_pair_sum(
                 block, buckets, noise, measured.white_bucket, self._binary
@@ -140,15 +146,16 @@ class Judge:
         return doubtful
 
     def _spoilt_by(self, measured: Measured, row: int) -> Reason | None:
-        """A "spike" that comes back with the same bucket is the pattern's own pulse train."""
+        """A "spike" that a grey pattern shows every time, alike, is its own pulse train."""
         if measured.located.levels.clipped[measured.block.places[row]].any():
             return Reason.CLIPPED
-        pattern, sighting = measured.block.patterns[row], measured.sighting(row)
-        earlier = self._spiked.pop(pattern, None)
-        if earlier and earlier.disagreement(sighting) <= 1:
-            return None
-        self._spiked[pattern] = sighting
-        return Reason.SPIKE
+        if self._binary:
+            return Reason.SPIKE
+        sighting = measured.sighting(row)
+        earlier = self._spiked.setdefault(measured.block.patterns[row], [])
+        alike = sum(other.disagreement(sighting) <= 1 for other in earlier)
+        earlier.append(sighting)
+        return None if alike >= 2 else Reason.SPIKE
 
     def _compare(self, pattern: int, sighting: _Sighting | None) -> bool:
         """Hold a recheck against the reading in doubt. Returns whether that is the end of it."""

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from cgi_rig.acquisition.schedule import Block, Shown
 from cgi_rig.store.records import StoredBlock
+
+MAX_LAG_S = 0.25
 
 
 class Reason(StrEnum):
@@ -13,6 +16,8 @@ class Reason(StrEnum):
     WRONG_LENGTH = "wrong length"
     NO_MARKER = "marker not found"
     SENTINEL = "sentinel out of place"
+    COUNTER = "frame counter out of step"
+    TRIGGER = "triggers missing or extra"
     SLIPPING = "too loosely checked for a rig that slips"
     CONTRADICTED = "contradicted when shown again"
     UNCONFIRMED = "run ended before it was confirmed"
@@ -22,20 +27,33 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True)
+class Pace:
+    """What the drawing side needs to know of the light."""
+
+    hold_s: float
+    block_reach_s: float
+    gamma: float
+
+    def reach_s(self, shown: Shown) -> float:
+        """How long after a passage's last flip its light has all been sampled."""
+        if isinstance(shown.passage, Block):
+            return self.block_reach_s
+        return self.hold_s + MAX_LAG_S + 0.1
+
+
+@dataclass(frozen=True)
 class Report:
     """`settled` are the blocks whose validity has now become final, in the order shown.
 
-    `again` are patterns that still lack a valid reading, and `recheck` those to show once more so
-    that their block can be settled. `reach_s` is how long after a passage's last flip its light
-    has all arrived.
+    `faults` counts late flips and slips among the passage's `frames`. `again` are patterns that
+    still lack a valid reading, and `recheck` those to show once more to settle their block.
     """
 
-    reach_s: float
+    pace: Pace
     frames: int
-    late_flips: int
-    slipped: bool
+    seconds: float
+    faults: int
     slipping: bool
-    gamma: float
     lost: bool = False
     settled: tuple[StoredBlock, ...] = ()
     again: tuple[int, ...] = ()

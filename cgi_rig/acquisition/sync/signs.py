@@ -7,7 +7,7 @@ sums of the pairs there, and the repeat itself gives two equal neighbours.
 import numpy as np
 
 from cgi_calibration.signal import Array
-from cgi_rig.acquisition.schedule import BLACK, BODY, Block
+from cgi_rig.acquisition.schedule import BLACK, Block
 
 _SENTINEL_SIGMAS = 6.0
 _EQUAL_SIGMAS = 3.5
@@ -25,7 +25,8 @@ def sentinel_limit(block: Block, buckets: Array, noise: Array) -> float:
 
 def sentinel_moved(block: Block, buckets: Array, noise: Array) -> bool:
     limit = sentinel_limit(block, buckets, noise) + leak(buckets)
-    return bool(np.any((buckets > limit)[BODY] & (block.frames == BLACK)[BODY]))
+    moved = (buckets > limit) & (block.slots == BLACK)
+    return bool(moved[block.marker_frames : -block.marker_frames].any())
 
 
 def could_be_sentinels(block: Block, buckets: Array, noise: Array) -> Array:

@@ -1,20 +1,20 @@
-"""The stages of the synchronizer, put in a row."""
+"""The stages of the synchronizer, put in a row: locate, turn into buckets, judge."""
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from cgi_drivers import Chunk
-from cgi_rig.acquisition.schedule import CLOSING, OPENING, WHITE, Block, Shown
+from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, Preamble, Shown
 from cgi_rig.acquisition.sync.baseline import Baseline
-from cgi_rig.acquisition.sync.follower import Follower
 from cgi_rig.acquisition.sync.judge import Judge, Measured
-from cgi_rig.acquisition.sync.lock import MAX_LAG_S, find_lock
-from cgi_rig.acquisition.sync.report import Report
-from cgi_rig.acquisition.sync.trace import Trace
+from cgi_rig.acquisition.sync.locator import Locator
+from cgi_rig.acquisition.sync.reference import Reference
+from cgi_rig.acquisition.sync.report import Pace, Report
 from cgi_rig.patterns.source import Array
 from cgi_rig.store.records import StoredBlock
-
-PREAMBLE_REACH_S = MAX_LAG_S + 0.1
 
 
 class Synchronizer:
@@ -23,13 +23,16 @@ class Synchronizer:
     It never waits, and reads no clock.
     """
 
-    def __init__(self, rate_hz: float, range_v: float, judge: Judge) -> None:
-        self._trace = Trace(rate_hz, range_v)
-        self._judge = judge
+    def __init__(self, locator: Locator, judge: Judge) -> None:
+        self._locator, self._trace, self._judge = locator, locator.trace, judge
+        self._baseline = Baseline(self._trace.step_v)
+        self._reference = Reference(self._trace)
         self._waiting: deque[Shown] = deque()
-        self._follower: Follower | None = None
-        self._baseline: Baseline | None = None
-        self._gamma = 1.0
+        self._gamma: float | None = None
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(self._locator.hold_s, self._locator.reach_s, self._gamma or 1.0)
 
     def add(self, event: Chunk | Shown) -> Iterator[Report]:
         """Report on every passage whose light has now all arrived."""
@@ -43,68 +46,50 @@ class Synchronizer:
             if isinstance(shown.passage, Block):
                 yield self._check(shown.passage, flips_s)
             else:
-                yield self._lock(shown.passage.frames, flips_s)
-            self._trace.forget_before(shown.flips_s[CLOSING][0])
+                yield self._lock(shown.passage, flips_s)
+            self._trace.forget_before(shown.flips_s[-len(MARKER)])
 
     def finish(self) -> list[StoredBlock]:
         """The blocks that were still held back."""
         return self._judge.settle(final=True)
 
     def _arrived(self, shown: Shown) -> bool:
-        locked = self._follower if isinstance(shown.passage, Block) else None
-        return self._trace.reaches(
-            shown.flips_s[-1], locked.reach_s if locked else PREAMBLE_REACH_S
-        )
+        return self._trace.reaches(shown.flips_s[-1], self.pace.reach_s(shown))
 
-    def _lock(self, frames: Array, flips_s: Array) -> Report:
-        trace = self._trace
-        lock = find_lock(trace, frames, flips_s)
-        if self._baseline is None:
-            self._baseline = Baseline(trace.step_v, lock.grid.period_s * trace.rate_hz)
-            self._gamma = lock.gamma
-        self._baseline.restart(lock.levels.times_s, lock.levels.mended, lock.frames == WHITE)
-        self._follower = Follower(trace, lock)
+    def _lock(self, preamble: Preamble, flips_s: Array) -> Report:
+        lock = self._locator.lock(preamble, flips_s)
+        self._gamma = self._gamma or lock.gamma
+        self._reference.check(lock)
+        levels = self._reference.steady(
+            lock.levels, float(np.median(lock.levels.volts[~lock.white]))
+        )
+        self._baseline.restart(levels, lock.white, levels.width_s * self._trace.stream.rate_hz)
         if lock.slipped:
             self._judge.saw_slip()
-        return Report(
-            self._follower.reach_s,
-            len(frames),
-            lock.late_flips,
-            lock.slipped,
-            self._judge.slipping,
-            self._gamma,
-        )
+        faults, seconds = lock.late_flips + lock.slipped, float(np.ptp(flips_s))
+        return Report(self.pace, len(flips_s), seconds, faults, self._judge.slipping)
 
     def _check(self, block: Block, flips_s: Array) -> Report:
-        follower, baseline = self._follower, self._baseline
-        if follower is None or baseline is None:
-            raise ValueError("A preamble must come before the first block.")
-        located = follower.locate(block.frames, flips_s, baseline.contrast_v)
-        levels = located.levels
-        for marker, found in ((OPENING, located.opened), (CLOSING, located.closed)):
-            if found:
-                clean = ~(levels.spiked | levels.clipped)[marker]
-                white = (block.frames == WHITE)[marker]
-                baseline.add(
-                    levels.times_s[marker][clean], levels.volts[marker][clean], white[clean]
-                )
+        baseline = self._baseline
+        located = self._locator.locate(block, flips_s, baseline.contrast_v * self._reference.lamp)
+        levels = self._reference.steady(located.levels, baseline.dark_v)
+        jumps = [
+            baseline.add(levels.select(at), block.slots[at] == WHITE) for at in located.anchors
+        ]
         buckets, _ = baseline.buckets(levels.times_s, levels.volts)
         mended, noise = baseline.buckets(levels.times_s, levels.mended)
-
+        located = replace(located, levels=levels)
         recheck = self._judge.hear(
-            Measured(
-                block, located, buckets, mended, noise, baseline.white_bucket, baseline.jumped()
-            )
+            Measured(block, located, buckets, mended, noise, baseline.white_bucket, any(jumps))
         )
         settled = self._judge.settle()
         return Report(
-            follower.reach_s,
-            len(block.frames[OPENING.stop :]),
-            located.late_flips,
-            located.slipped,
+            self.pace,
+            len(flips_s) - block.marker_frames,
+            float(np.ptp(flips_s)),
+            located.late_flips + located.slipped,
             self._judge.slipping,
-            self._gamma,
-            lost=not (located.opened or located.closed),
+            lost=located.lost,
             settled=tuple(settled),
             again=tuple(int(p) for record in settled for p in record.patterns[~record.valid]),
             recheck=tuple(recheck),

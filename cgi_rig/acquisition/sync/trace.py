@@ -1,21 +1,30 @@
-"""The recent part of the detector's trace, and the tie between its clock and the host's."""
+"""The recent part of what the detector has sent, and the tie between its clock and the host's."""
 
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
 from cgi_calibration.signal import Signal
-from cgi_drivers import Chunk
+from cgi_drivers import Chunk, Stream
+from cgi_rig.patterns.source import Array
 
 _TIE_S = 1.0
 
 
-class Trace:
-    """Times are on the detector's clock, from its first sample, unless named as the host's."""
+@dataclass(frozen=True)
+class Spans:
+    """Means of the light over stretches of time, in order, with the share of each that clipped."""
 
-    def __init__(self, rate_hz: float, range_v: float) -> None:
-        self.rate_hz, self.range_v = rate_hz, range_v
-        self.step_v = range_v / 2**15
+    volts: Array
+    starts_s: Array
+    ends_s: Array
+    clipped: Array
+
+
+class _Recent:
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
         self._chunks: deque[tuple[int, Chunk]] = deque()
         self._samples = 0
 
@@ -23,36 +32,83 @@ class Trace:
         self._chunks.append((self._samples, chunk))
         self._samples += chunk.samples.shape[1]
 
-    def reaches(self, host_s: float, beyond_s: float) -> bool:
-        if not self._chunks or self._chunks[-1][1].host_s <= host_s:
-            return False
-        return self._samples / self.rate_hz >= host_s - self.host_lead_s(host_s) + beyond_s
-
-    def host_lead_s(self, host_s: float) -> float:
-        """How far the host's clock is ahead. Chunks are only ever late, so trust the earliest."""
-        leads = [
-            chunk.host_s - (first + chunk.samples.shape[1]) / self.rate_hz
-            for first, chunk in self._chunks
-        ]
-        times = [chunk.host_s for _, chunk in self._chunks]
-        last = int(np.searchsorted(times, host_s, "right"))
-        first = min(last, len(leads) - 1, int(np.searchsorted(times, host_s - _TIE_S)))
-        return float(min(leads[first : last + 1]))
-
-    def signal(self, start_s: float, stop_s: float, channel: int = 0) -> Signal:
-        start, stop = start_s * self.rate_hz, stop_s * self.rate_hz
-        chosen = [
-            (first, chunk.samples[channel])
-            for first, chunk in self._chunks
-            if first < stop and first + chunk.samples.shape[1] > start
-        ]
-        samples = np.concatenate([part for _, part in chosen])
-        return Signal(samples, self.rate_hz, chosen[0][0] / self.rate_hz)
-
-    def clipping(self, signal: Signal) -> Signal:
-        """1 where a sample is at the end of the range, and 0 elsewhere."""
-        return Signal(np.abs(signal.samples) >= 0.998 * self.range_v, self.rate_hz, signal.start_s)
-
     def forget_before(self, host_s: float) -> None:
         while len(self._chunks) > 1 and self._chunks[1][1].host_s < host_s - _TIE_S:
             self._chunks.popleft()
+
+    def _has_passed(self, host_s: float) -> bool:
+        return bool(self._chunks) and self._chunks[-1][1].host_s > host_s
+
+
+class Trace(_Recent):
+    """A card's samples. Times are on its clock, from its first sample, unless called the host's."""
+
+    @property
+    def step_v(self) -> float:
+        return self.stream.limit / 2**15
+
+    def reaches(self, host_s: float, beyond_s: float) -> bool:
+        taken_s = self._samples / self.stream.rate_hz
+        return self._has_passed(host_s) and taken_s >= host_s - self.host_lead_s(host_s) + beyond_s
+
+    def host_lead_s(self, host_s: float) -> float:
+        """How far the host's clock is ahead. Chunks are only ever late, so trust the earliest."""
+        leads: list[float] = []
+        for first, chunk in reversed(self._chunks):
+            if leads and chunk.host_s < host_s - _TIE_S:
+                break
+            # Of those after that time only the first counts, as the others may not have come yet.
+            leads = leads if chunk.host_s <= host_s else []
+            leads.append(chunk.host_s - (first + chunk.samples.shape[1]) / self.stream.rate_hz)
+        return float(min(leads))
+
+    def signal(self, start_s: float, stop_s: float, channel: str = "light") -> Signal:
+        rate_hz, row = self.stream.rate_hz, self.stream.channels.index(channel)
+        chosen = [
+            (first, chunk.samples[row])
+            for first, chunk in self._chunks
+            if first < stop_s * rate_hz and first + chunk.samples.shape[1] > start_s * rate_hz
+        ]
+        return Signal(np.concatenate([part for _, part in chosen]), rate_hz, chosen[0][0] / rate_hz)
+
+    def means(self, channel: str, centres_s: Array, width_s: float) -> Array:
+        edges_s = centres_s[:, None] + [-width_s / 2, width_s / 2]
+        return self.signal(edges_s.min(), edges_s.max(), channel).means(edges_s)[:, 0]
+
+    def clipped(self, signal: Signal, starts_s: Array, length_s: float) -> Array:
+        """The share of each stretch that is at the end of the range."""
+        at_limit = np.abs(signal.samples) >= 0.998 * self.stream.limit
+        if not at_limit.any():
+            return np.zeros(len(starts_s))
+        clipping = Signal(at_limit, signal.rate_hz, signal.start_s)
+        return clipping.means(starts_s[:, None] + [0, length_s])[:, 0]
+
+    def spans(self, start_s: float, stop_s: float, length_s: float) -> Spans:
+        signal, edges_s = self.signal(start_s, stop_s), np.arange(start_s, stop_s, length_s)
+        clipped = self.clipped(signal, edges_s[:-1], length_s)
+        return Spans(signal.means(edges_s), edges_s[:-1], edges_s[1:], clipped)
+
+
+class MeterTrace(_Recent):
+    """A meter's readings. Times are the host's, counted from the first reading."""
+
+    step_v = 0.0
+    _origin_s = 0.0
+
+    def add(self, chunk: Chunk) -> None:
+        if not self._samples:
+            self._origin_s = float(chunk.samples[1, 0])
+        super().add(chunk)
+
+    def reaches(self, host_s: float, beyond_s: float) -> bool:
+        return self._has_passed(host_s + beyond_s)
+
+    def host_lead_s(self, host_s: float) -> float:
+        return self._origin_s
+
+    def spans(self, start_s: float, stop_s: float, length_s: float) -> Spans:
+        """The readings that ended in this time, each as long as the meter made it."""
+        volts, *times_s = np.hstack([chunk.samples for _, chunk in self._chunks])
+        starts_s, ends_s = np.array(times_s) - self._origin_s
+        inside = (ends_s > start_s) & (ends_s <= stop_s)
+        return Spans(volts[inside], starts_s[inside], ends_s[inside], np.zeros(inside.sum()))

@@ -4,36 +4,49 @@ import math
 
 import numpy as np
 
-from cgi_drivers import pda100a2
 from cgi_drivers.protocols import CHUNK_S, Chunk, Frame
+from cgi_drivers.settings import DetectorSettings, ProjectorSettings
 from cgi_drivers.simulated.clock import Clock
+from cgi_drivers.simulated.engines import Floats
 from cgi_drivers.simulated.optics import Optics
 from cgi_drivers.simulated.settings import SimulatorSettings
 
 _CARD_NOISE_V = 1e-3
 _DELIVERY_S = 1e-3  # the mean delay before a chunk reaches the host
+_DRAWING_S = 1e-3  # the least time between flips without vsync
 
 
 class SimulatedProjector:
-    def __init__(self, settings: SimulatorSettings, optics: Optics, clock: Clock) -> None:
-        self._settings, self._optics, self._clock = settings, optics, clock
-        self._rng = np.random.default_rng([settings.seed, 2])
+    escaped = False
+
+    def __init__(
+        self, settings: ProjectorSettings, bench: SimulatorSettings, optics: Optics, clock: Clock
+    ) -> None:
+        self.period_s, self.vsync = 1 / bench.refresh_hz, bench.vsync
+        self._bench, self._optics, self._clock = bench, optics, clock
+        self._flips = tuple(np.flatnonzero([settings.flip_y, settings.flip_x]).tolist())
+        self._rng = np.random.default_rng([bench.seed, 2])
         self._refresh = 0
         self._slipped = False
         # With less than a frame of lag nothing is queued to be skipped, so a repeat comes first.
-        self._slip = -1 if settings.lag_ms * settings.refresh_hz >= 1000 else 1
+        self._slip = -1 if bench.lag_ms * bench.refresh_hz >= 1000 else 1
 
-    def show(self, frame: Frame) -> float:
-        settings = self._settings
-        pulses = self._optics.pulses(frame)
+    def seen_scene(self) -> Floats:
+        """The scene on the grid of the frames as they are given, before any flip."""
+        return np.flip(self._optics.truth, self._flips)
+
+    def show(self, frame: Frame, *, patch: bool = False, not_before_s: float = 0.0) -> float:
+        bench = self._bench
+        pulses = self._optics.pulses(np.flip(frame, self._flips), patch=patch)
         late, unseen, jitter = self._rng.random(3)
-        self._slipped ^= bool(unseen < settings.drop_rate)
+        self._slipped ^= bool(unseen < bench.drop_rate)
         with self._optics.lock:
-            earliest = math.ceil(self._clock.now() * settings.refresh_hz - 1e-6)
-            self._refresh = max(self._refresh + 1, earliest) + int(late < settings.repeat_rate)
+            ready_s = max(self._clock.now() + (0 if self.vsync else _DRAWING_S), not_before_s)
+            refresh = max(math.ceil(ready_s / self.period_s - 1e-6), self._refresh + self.vsync)
+            self._refresh = refresh + int(self.vsync and late < bench.repeat_rate)
             self._optics.queue(self._refresh + self._slip * self._slipped, frame, pulses)
-        self._clock.pass_until(self._refresh / settings.refresh_hz)
-        return self._clock.now() + (2 * float(jitter) - 1) * settings.flip_jitter_ms / 1000
+        self._clock.pass_until(self._refresh * self.period_s if self.vsync else ready_s)
+        return self._clock.now() + float(jitter) * bench.flip_jitter_ms / 1000
 
 
 class SimulatedDetector:
@@ -41,26 +54,25 @@ class SimulatedDetector:
 
     def __init__(
         self,
-        settings: SimulatorSettings,
+        settings: DetectorSettings,
+        bench: SimulatorSettings,
         optics: Optics,
         clock: Clock,
         *,
-        rate_hz: float,
-        range_v: float,
-        amplifier: pda100a2.Amplifier,
+        triggered: bool,
     ) -> None:
-        self.rate_hz = rate_hz
-        self.range_v = min(range_v, pda100a2.MAX_OUTPUT_V)
+        rate_hz = settings.wanted_rate_hz(triggered=triggered)
+        self.stream = settings.card_stream(optics.channels, rate_hz, settings.range_v)
         self._optics, self._clock = optics, clock
-        self._rng = np.random.default_rng([settings.seed, 3])
-        self._sample_s = 1 / (rate_hz * (1 + settings.clock_ppm * 1e-6))
-        self._step_v = 2 * range_v / 2**settings.adc_bits
-        usual_noise_v = math.hypot(amplifier.noise_v, _CARD_NOISE_V)
-        self._noise_v = usual_noise_v if settings.noise_v is None else settings.noise_v
+        self._rng = np.random.default_rng([bench.seed, 3])
+        self._sample_s = 1 / (rate_hz * (1 + bench.clock_ppm * 1e-6))
+        self._step_v = 2 * settings.range_v / 2**bench.adc_bits
+        usual_noise_v = math.hypot(settings.amplifier.noise_v, _CARD_NOISE_V)
+        self._noise_v = usual_noise_v if bench.noise_v is None else bench.noise_v
         self._edges = np.arange(round(CHUNK_S * rate_hz) + 1, dtype=np.float64)
         self._taken = 0
 
-        time_constants = self._sample_s / amplifier.time_constant_s
+        time_constants = self._sample_s / settings.amplifier.time_constant_s
         response = np.exp(-time_constants * np.arange(math.ceil(16 / time_constants)))
         self._response = response / response.sum()
         self._recent = np.zeros(len(response) - 1)
@@ -70,11 +82,12 @@ class SimulatedDetector:
         if not self._clock.wait_until(edges_s[-1]):
             return None
         volts = self._optics.volts(edges_s)
-        self._taken += len(volts)
+        self._taken += volts.shape[1]
         if self._recent.size:
-            volts = np.concatenate([self._recent, volts])
-            self._recent = volts[-self._recent.size :]
-            volts = np.convolve(volts, self._response, "valid")
-        volts += self._noise_v * self._rng.standard_normal(len(volts), dtype=np.float32)
-        volts = np.clip(np.rint(volts / self._step_v) * self._step_v, -self.range_v, self.range_v)
-        return Chunk(volts[None], float(edges_s[-1]) + self._rng.exponential(_DELIVERY_S))
+            light = np.concatenate([self._recent, volts[0]])
+            self._recent = light[-self._recent.size :]
+            volts[0] = np.convolve(light, self._response, "valid")
+        volts += self._noise_v * self._rng.standard_normal(volts.shape, dtype=np.float32)
+        limit = self.stream.limit
+        volts = np.clip(np.rint(volts / self._step_v) * self._step_v, -limit, limit)
+        return Chunk(volts, float(edges_s[-1]) + self._rng.exponential(_DELIVERY_S))

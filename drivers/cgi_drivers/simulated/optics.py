@@ -6,79 +6,84 @@ from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cgi_drivers.protocols import Frame
+from cgi_drivers.simulated.engines import Engine, Floats
 from cgi_drivers.simulated.scenes import load_scene, on_pattern_grid
 from cgi_drivers.simulated.settings import SimulatorSettings
 
-Floats = NDArray[np.float64]
 Witness = Callable[[float, Frame], None]
 """Told when each refresh's light starts, and which frame it shows: the truth, for tests."""
 
-_COLOURS = np.array([1.0, 0.8, 0.55])  # a silicon diode's response to the red, green and blue LEDs
-_STEPS = 8  # of each colour's pulse; a grey pixel is on for the first part of it
 _SPIKE_S = (0.2e-3, 1e-3)
 _SPIKE_OVER_LIGHT = (0.5, 1.5)
 
 
 class Optics:
-    """Frames go in, each for one refresh; volts at the photodiode come out.
+    """Frames go in, each for one refresh; volts come out, on each of `channels`.
 
-    Refresh n lights the scene from n / refresh_hz + lag, as a train of coloured pulses.
+    Refresh n lights the scene from n / refresh_hz + lag.
     """
 
     def __init__(
-        self, settings: SimulatorSettings, shape: tuple[int, int], witness: Witness | None = None
+        self,
+        settings: SimulatorSettings,
+        engine: Engine,
+        shape: tuple[int, int],
+        channels: tuple[str, ...],
+        witness: Witness | None = None,
     ) -> None:
         self.truth = on_pattern_grid(load_scene(settings.scene), shape, settings)
+        self.channels = channels
         self.lock = threading.Lock()
-        self._settings, self._witness = settings, witness
+        self._settings, self._engine, self._witness = settings, engine, witness
         self._rng = np.random.default_rng([settings.seed, 1])
-        self._share = self.truth.ravel() / (self.truth.sum() or 1.0)
-        self._on_time = (np.arange(256) / 255) ** settings.gamma
-        lit = np.clip(_STEPS * self._on_time[:, None] - np.arange(_STEPS), 0, 1)
-        lit = settings.black_level + (1 - settings.black_level) * lit
-        # Each colour's steps are followed by one dark gap.
-        self._pulses_of_grey = np.kron(_COLOURS, np.pad(lit, ((0, 0), (0, 1))))
-        colour = np.append(np.full(_STEPS, settings.duty / _STEPS), 1 - settings.duty)
-        self._widths_s = np.tile(colour, len(_COLOURS)) / len(_COLOURS) / settings.refresh_hz
+        self._shares = self.truth.ravel() / (self.truth.sum() or 1.0)
+        self._widths_s = engine.widths / settings.refresh_hz
+        self._follows_lamp = np.array([[channel != "sync"] for channel in channels])
 
         self._queued: deque[tuple[int, Frame, Floats]] = deque()
-        self._showing = np.zeros(shape, np.uint8), np.zeros(len(self._widths_s))
+        black = np.zeros(shape, np.uint8)
+        self._showing = black, self.pulses(black, patch=False)
         self._next_refresh = 0
         self._knots_s = np.array([-1.0, self._start_s(0)])
-        self._volt_seconds = np.zeros(2)
+        self._volt_seconds = np.zeros((len(channels), 2))
         self._spikes: list[tuple[float, float, float]] = []
 
-    def pulses(self, frame: Frame) -> Floats:
-        """The light that a frame sends through the scene at each step of a refresh."""
-        pulses = np.bincount(frame.ravel(), self._share, 256) @ self._pulses_of_grey
-        if self._settings.dimming:
-            pulses *= 1 - self._settings.dimming * (1 - self._on_time[frame].mean())
-        return np.asarray(self._settings.light_v * pulses)
+    def pulses(self, frame: Frame, *, patch: bool) -> Floats:
+        """The volts that a frame gives each channel (rows) at each step of a refresh."""
+        settings, engine = self._settings, self._engine
+        leak = settings.black_level * self._shares.sum()
+        passed = leak + (1 - settings.black_level) * engine.passed(frame, self._shares)
+        volts = {
+            "light": settings.light_v * engine.lamp * passed,
+            "reference": settings.reference_v * engine.lamp,
+            "sync": settings.sync_v * engine.sync(patch),
+        }
+        return np.array([volts[channel] for channel in self.channels])
 
     def queue(self, refresh: int, frame: Frame, pulses: Floats) -> None:
         """Show a frame from this refresh on, in place of any other meant for it. Hold `lock`."""
         self._queued.append((refresh, frame, pulses))
 
     def volts(self, edges_s: Floats) -> Floats:
-        """The mean signal between each edge and the next. Time must only go forward."""
+        """Each channel's mean between each edge and the next. Time must only go forward."""
         with self.lock:
             self._emit_until(edges_s[-1])
-        energy = np.interp(edges_s, self._knots_s, self._volt_seconds)
+        energy = np.array([np.interp(edges_s, self._knots_s, row) for row in self._volt_seconds])
         for start_s, length_s, height_v in self._spikes:
-            energy += height_v * np.clip(edges_s - start_s, 0, length_s)
+            energy[0] += height_v * np.clip(edges_s - start_s, 0, length_s)
         self._spikes = [spike for spike in self._spikes if spike[0] + spike[1] > edges_s[-1]]
         passed = int(np.searchsorted(self._knots_s, edges_s[-1])) - 1
         self._knots_s = self._knots_s[passed:]
-        self._volt_seconds = self._volt_seconds[passed:] - self._volt_seconds[passed]
+        self._volt_seconds = self._volt_seconds[:, passed:] - self._volt_seconds[:, passed, None]
 
         settings = self._settings
+        volts = np.diff(energy) * (len(edges_s) - 1) / (edges_s[-1] - edges_s[0])
         phase = 4 * np.pi * settings.mains_hz * edges_s[1:]
         hum = np.sin((phase - phase[0] + phase[0] % (2 * np.pi)).astype(np.float32))
-        step_s = (edges_s[-1] - edges_s[0]) / (len(edges_s) - 1)
-        return np.asarray(np.diff(energy) / step_s + settings.ambient_v + settings.hum_v * hum)
+        volts[0] += settings.ambient_v + settings.hum_v * hum
+        return np.asarray(volts)
 
     def _start_s(self, refresh: int) -> float:
         return refresh / self._settings.refresh_hz + self._settings.lag_ms / 1000
@@ -88,10 +93,9 @@ class Optics:
         while (start_s := self._start_s(self._next_refresh)) < time_s:
             while self._queued and self._queued[0][0] <= self._next_refresh:
                 self._showing = self._queued.popleft()[1:]
-            lamp = math.pow(1 - settings.drift, start_s / 60) * self._rng.normal(
-                1, settings.flicker
-            )
-            trains.append(max(lamp, 0) * self._showing[1] * self._widths_s)
+            lamp = math.pow(1 - settings.drift, start_s / 60)
+            lamp *= max(self._rng.normal(1, settings.flicker), 0)
+            trains.append(lamp**self._follows_lamp * self._showing[1] * self._widths_s)
             if settings.spike_rate and self._rng.random() < settings.spike_rate:
                 length_s = self._rng.uniform(*_SPIKE_S)
                 at_s = start_s + self._rng.uniform(0, 1 / settings.refresh_hz - length_s)
@@ -104,5 +108,5 @@ class Optics:
             first_s = self._start_s(self._next_refresh - len(trains))
             knots_s = first_s + np.cumsum(np.tile(self._widths_s, len(trains)))
             self._knots_s = np.concatenate([self._knots_s, knots_s])
-            energy = self._volt_seconds[-1] + np.cumsum(trains)
-            self._volt_seconds = np.concatenate([self._volt_seconds, energy])
+            energy = self._volt_seconds[:, -1:] + np.cumsum(np.hstack(trains), axis=1)
+            self._volt_seconds = np.hstack([self._volt_seconds, energy])

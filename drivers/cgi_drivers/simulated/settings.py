@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from cgi_drivers.settings import PlaneOrder, Table
 
 _Share = Annotated[float, Field(ge=0, lt=1)]
 _Chance = Annotated[float, Field(ge=0, le=1)]
 _Volts = Annotated[float, Field(ge=0, le=1000)]
 
 
-class SimulatorSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class SimulatorSettings(Table):
     scene: str = "cells"
     seed: int = Field(0, ge=0)
     realtime: bool = False
@@ -23,12 +23,17 @@ class SimulatorSettings(BaseModel):
     black_level: _Share = 0.002
     duty: float = Field(0.94, ge=0.1, le=1)
     dimming: _Chance = 0.0
+    vsync: bool = True
+    plane_order: PlaneOrder = "GRB"
+    exposure: float = Field(0.85, ge=0.02, le=1)
 
     blur_px: float = Field(0.4, ge=0, le=50)
     shift_px: tuple[float, float] = (0.2, -0.3)
     rotation_deg: float = 0.3
 
     light_v: _Volts = 4.0
+    reference_v: _Volts = 2.0
+    sync_v: _Volts = 3.3
     flicker: _Share = 0.002
     drift: _Share = 0.01
     ambient_v: _Volts = 0.03

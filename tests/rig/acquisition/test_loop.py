@@ -18,7 +18,7 @@ class Tampered:
     """A detector whose samples go through `change` once `after_s` has passed."""
 
     def __init__(self, detector, after_s, change):
-        self.rate_hz, self.range_v = detector.rate_hz, detector.range_v
+        self.stream = detector.stream
         self.detector, self.after_s, self.change, self.last_s = detector, after_s, change, 0.0
 
     def read(self):

@@ -64,8 +64,9 @@ def test_late_flips_are_kept_as_invalid_and_still_leave_35_a_second(acquire):
     assert set(checked.run.reasons) == {None, "late flip"}
 
 
-def test_a_spike_spoils_only_its_own_reading(acquire):
-    checked = acquire(count=1000, spike_rate=0.02, **QUIET)
+@pytest.mark.parametrize("bench", [QUIET, {"seed": 1}])
+def test_a_spike_spoils_only_its_own_reading(acquire, bench):
+    checked = acquire("walsh", 1024, spike_rate=0.02, **bench)
     assert set(checked.run.reasons) == {None, "spike"}
     assert 10 < (~checked.run.valid).sum() < 35
     assert checked.worst_error < 5

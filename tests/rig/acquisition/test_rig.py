@@ -40,6 +40,12 @@ def test_a_scene_is_looked_for_beside_the_rig_file(tmp_path):
         (CLEAN.replace('kind = "simulated"', "", 1), r"\[projector\] kind is missing"),
         (CLEAN.replace('"simulated"', '"laser"', 1), "kind = 'laser'"),
         (CLEAN + "LAG_MS = 3", "twice"),
+        (CLEAN.replace('"simulated"', '"pyglet"', 1), "share no light"),
+        (
+            CLEAN.replace('"simulated"\n[sim', '"nidaq"\n[sim'),
+            r"\[detector\]: a card needs a channel",
+        ),
+        (CLEAN + 'plane_order = "RG"', "all 24 planes"),
         ("", r"\[projector\] is missing"),
     ],
 )

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from cgi_drivers import Chunk
+from cgi_drivers import Chunk, Stream
 from cgi_rig.acquisition.schedule import BLACK, WHITE, Block, Preamble, Shown
-from cgi_rig.acquisition.sync import Synchronizer
 from cgi_rig.acquisition.sync.judge import Judge
+from cgi_rig.acquisition.sync.markers import MarkerLocator
+from cgi_rig.acquisition.sync.synchronizer import Synchronizer
+from cgi_rig.acquisition.sync.trace import Trace
 
 RATE_HZ, SAMPLES, LAG = 12_000, 200, 530
 LEVELS = np.random.default_rng(0).permutation(np.linspace(0.3, 0.69, 24))
@@ -22,9 +24,9 @@ def volts(frame):
 def synchronize(blocks, tamper=lambda lit: None, interleave=True):
     """`tamper` changes what the first block really lit."""
     lit, shown = [], []
-    for passage in [Preamble(False), *blocks]:
+    for passage in [Preamble.for_markers(greys=False), *blocks]:
         shown.append(Shown(passage, (len(lit) + np.arange(len(passage.frames))) / 60))
-        frames = list(passage.frames)
+        frames = list(passage.frames[:, 0])
         if passage is blocks[0]:
             tamper(frames)
         lit += (frames + REST)[: len(passage.frames) + 25]
@@ -35,7 +37,8 @@ def synchronize(blocks, tamper=lambda lit: None, interleave=True):
     events = shown + chunks
     if interleave:
         events.sort(key=lambda e: e.host_s if isinstance(e, Chunk) else e.flips_s[-1])
-    synchronizer = Synchronizer(RATE_HZ, 10.0, Judge(binary=True, allowance=100, strict=False))
+    judge = Judge(binary=True, allowance=100, strict=False, counted=False)
+    synchronizer = Synchronizer(MarkerLocator(Trace(Stream(("light",), RATE_HZ, 10.0))), judge)
     reports = [report for event in events for report in synchronizer.add(event)]
     return reports[1:], [b for report in reports for b in report.settled] + synchronizer.finish()
 

@@ -82,6 +82,8 @@ def test_a_trained_dictionary_is_used(cli):
         ("acquire new.cgirun --solver magic", "Unknown solver"),
         ("acquire new.cgirun --size big", "64 or 48x64"),
         ("acquire new.cgirun --out image.bmp", "end it in"),
+        ("acquire same.npy --out same.npy", "would overwrite"),
+        ("init rig.toml", "already exists"),
         ("acquire old.cgirun", "never overwritten"),
         ("acquire rig.toml/new.cgirun", "Cannot create"),
         ("import old.cgirun old.cgirun --patterns walsh", "never overwritten"),

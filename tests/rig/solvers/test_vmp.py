@@ -79,6 +79,15 @@ def test_every_family_and_shape(family, shape, count, options, floor_db):
     assert psnr(solve(case).image, case.truth) > floor_db
 
 
+@pytest.mark.parametrize("family", ["fourier", "walsh"])
+def test_more_clean_readings_give_a_better_image(family):
+    truth = 0.7 * built_in("cells", (32, 32)) + np.linspace(0, 0.3, 32)
+    cases = [measure(truth, family, count, 100) for count in (30, 128, 512, 1024)]
+    scores = [psnr(solve(case).image, truth) for case in cases]
+    assert scores == sorted(scores)
+    assert scores[-1] > 35
+
+
 def test_a_full_clean_basis_comes_back_almost_exactly():
     truth = np.random.default_rng(0).random((32, 32))
     case = measure(truth, "walsh", 1024, 100)

@@ -37,6 +37,10 @@ def test_text_reads_the_same_however_it_was_saved(
         ("1.0\nnan\n3.0", False, "number 2"),
         ("1.5,2.5\n3.5,4.5\n5.5,6.5", False, "3 rows and 2 columns"),
         ("12,34\n11,56\n13,78", True, "decimal comma or two whole numbers"),
+        ("1.0\n#N/A\n3.0", False, "Line 2 .* '#N/A'"),
+        ('1.0\n""\n3.0', False, "Line 2 .* an empty cell"),
+        ("volts\nOVLD\n2.0\n3.0", False, "failed reading"),
+        ("1,895\n921\n1,027", False, "thousands"),
         ("nothing here", False, "no line of numbers"),
     ],
 )
@@ -44,6 +48,28 @@ def test_doubtful_text_is_refused_with_the_cause(tmp_path, text, pairs, message)
     (tmp_path / "readings.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         load_readings(tmp_path / "readings.csv", pairs=pairs)
+
+
+@pytest.mark.parametrize(
+    "form", ["np.float64({1})\r\n", "{0},{1}\n", "{0}.25\t{1}\n", "{1}\n# comment\n"]
+)
+def test_reprs_time_columns_and_comments_leave_the_readings(tmp_path, form):
+    values = np.random.default_rng(0).random(12).round(5)
+    (tmp_path / "readings.csv").write_text(
+        "".join(form.format(*pair) for pair in enumerate(values))
+    )
+    assert np.array_equal(load_readings(tmp_path / "readings.csv", pairs=True), values)
+
+
+def test_the_header_that_pandas_numbers_is_not_a_reading(tmp_path):
+    (tmp_path / "readings.csv").write_text("0\n0.0\n2.5\n")
+    assert list(load_readings(tmp_path / "readings.csv", pairs=False)) == [0.0, 2.5]
+
+
+def test_a_matlab_stack_has_its_count_last(tmp_path):
+    patterns = np.asarray(make_patterns("random", 4, 9))
+    savemat(tmp_path / "stack.mat", {"p": np.moveaxis(patterns, 0, 2)})
+    assert np.array_equal(load_patterns(tmp_path / "stack.mat"), patterns)
 
 
 def test_arrays_are_found_in_a_matlab_file_by_their_shapes(tmp_path):

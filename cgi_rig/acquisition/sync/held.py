@@ -1,0 +1,125 @@
+"""With no vsync, or with a meter: each frame is held by the clock, and read once it has settled."""
+
+import numpy as np
+
+from cgi_calibration.spikes import MAD_TO_SIGMA
+from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, Preamble
+from cgi_rig.acquisition.sync import preamble as checks
+from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
+from cgi_rig.acquisition.sync.report import MAX_LAG_S, Reason
+from cgi_rig.acquisition.sync.trace import MeterTrace, Spans, Trace
+from cgi_rig.errors import BenchError
+from cgi_rig.patterns.source import Array
+
+_SAFE_LAG_S = 0.1
+_LAG_HEADROOM = 1.25
+_JITTER_S = 0.005
+_LAG_STEP_S = 0.002
+_UNSTEADY_SIGMAS = 7.0
+_UNSTEADY_SHARE = 0.002  # of the contrast
+
+
+class HeldLocator:
+    """A frame's level is the mean of the spans that lie between `wait` and `hold` after its flip.
+
+    A span is one of a meter's readings, or one refresh of a card's samples.
+    """
+
+    def __init__(self, trace: Trace | MeterTrace, period_s: float, integration_s: float) -> None:
+        self.trace, self._period_s = trace, period_s
+        stream = trace.stream
+        self._turn_s = stream.reading_s or period_s
+        self._spans_wanted = max(1, round(integration_s / self._turn_s))
+        # Spans start when they will, so one more must fit than is used.
+        self._window_s = (self._spans_wanted + 1.25) * self._turn_s + stream.stale_s
+        # A flip may just miss a refresh.
+        self._margin_s = period_s + stream.settling_s + _JITTER_S
+        self._wait_s = _SAFE_LAG_S + self._margin_s
+
+    @property
+    def hold_s(self) -> float:
+        return self._wait_s + self._window_s
+
+    @property
+    def reach_s(self) -> float:
+        return self.hold_s + self._period_s
+
+    def lock(self, preamble: Preamble, flips_s: Array) -> Lock:
+        signs, hold_s = checks.signs_of(preamble.frames), self.hold_s
+        spans = self.trace.spans(flips_s[0], flips_s[-1] + hold_s + MAX_LAG_S, self._period_s)
+        lag_s, match = _find_lag(spans, flips_s, signs)
+        # A meter's readings time the light only coarsely, so its wait is never shortened.
+        least_s = _SAFE_LAG_S if isinstance(self.trace, MeterTrace) else 0.0
+        self._wait_s = max(_LAG_HEADROOM * lag_s, least_s) + self._margin_s
+        # If the lag is longer than was allowed for, each frame's light also ends that much later.
+        until_s = flips_s + hold_s + max(0.0, lag_s - self._margin_s)
+        levels, clipped = self._levels(spans, flips_s + self._wait_s, until_s)
+        plain = (signs != 0) & ~levels.spiked
+        checks.check_clipping(clipped, self.trace)
+        white = checks.seen_white(levels.volts, signs)
+        dark, contrast = checks.check_contrast(
+            levels.volts[signs != 0], white[signs != 0], match, self.trace
+        )
+        if plain.sum() < 0.7 * len(plain) or np.any(white[plain] != (signs > 0)[plain]):
+            raise BenchError(
+                "The detector's readings come too irregularly to be matched with the frames: close "
+                "other programs, or raise integration_ms under [sync]."
+            )
+        gamma = checks.measure_gamma((levels.volts - dark) / contrast, preamble.frames[:, 0])
+        return Lock(levels.select(plain), white[plain], gamma=gamma)
+
+    def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located:
+        spans = self.trace.spans(flips_s[0], flips_s[-1] + self.reach_s, self._period_s)
+        levels, _ = self._levels(spans, flips_s + self._wait_s, flips_s + self.hold_s)
+        ends = np.arange(len(MARKER)), np.arange(len(MARKER)) + len(flips_s) - len(MARKER)
+        found = tuple(
+            e for e in ends if checks.is_marker(levels.mended[e], MARKER == WHITE, contrast_v)
+        )
+        reason = None if len(found) == len(ends) else Reason.NO_MARKER
+        return Located(
+            levels,
+            float(flips_s[0]),
+            float(flips_s[-1]) + self.hold_s,
+            found,
+            reason,
+            lost=not found,
+        )
+
+    def _levels(self, spans: Spans, starts_s: Array, stops_s: Array) -> tuple[Levels, Array]:
+        """A frame counts as spiked if its light was still changing, or if no span fitted it."""
+        stops = np.searchsorted(spans.ends_s, stops_s, "right").clip(1)
+        firsts = np.maximum(np.searchsorted(spans.starts_s, starts_s), stops - self._spans_wanted)
+        missed = firsts >= stops
+        used = [
+            slice(min(first, stop - 1), stop) for first, stop in zip(firsts, stops, strict=True)
+        ]
+        volts = np.array([spans.volts[part].mean() for part in used])
+        mended = np.array([np.median(spans.volts[part]) for part in used])
+        clipped = np.array([spans.clipped[part].mean() for part in used])
+
+        # Brighter frames ripple more, so each frame is held against the white ones too.
+        ripple = np.array([np.ptp(spans.volts[part]) for part in used])
+        usual = np.quantile(ripple, 0.75) / MAD_TO_SIGMA
+        unsteady = ripple > _UNSTEADY_SIGMAS * usual + _UNSTEADY_SHARE * np.ptp(mended)
+        times_s = np.array([spans.starts_s[part][0] + spans.ends_s[part][-1] for part in used]) / 2
+        width_s = self._spans_wanted * self._turn_s
+        return Levels(times_s, width_s, volts, mended, missed | unsteady, clipped > 0), clipped
+
+
+def _find_lag(spans: Spans, flips_s: Array, signs: Array) -> tuple[float, float]:
+    """The lag at which the light fits the frames best, and how well, from 0 to 1."""
+    lags_s = np.arange(0, MAX_LAG_S, _LAG_STEP_S)
+    times_s = (spans.starts_s + spans.ends_s) / 2
+    expected = signs[np.searchsorted(flips_s, times_s - lags_s[:, None]).clip(1) - 1]
+    light = spans.volts - spans.volts.mean()
+    expected = expected - expected.mean(axis=1, keepdims=True)
+    fits = expected @ light / np.linalg.norm(expected, axis=1)
+    lag_s = float(lags_s[fits >= fits.max() - 1e-3 * abs(fits.max())].mean())
+    return lag_s, _match(spans, flips_s + lag_s, signs)
+
+
+def _match(spans: Spans, lit_s: Array, signs: Array) -> float:
+    """Whether the middle of each frame's light is on the right side of halfway."""
+    middles_s = lit_s + np.median(np.diff(lit_s)) / 2
+    volts = np.interp(middles_s, (spans.starts_s + spans.ends_s) / 2, spans.volts)
+    return float(np.sign(volts - checks.midpoint(volts)) @ signs / np.abs(signs).sum())

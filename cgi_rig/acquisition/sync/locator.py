@@ -1,0 +1,73 @@
+"""What each way of finding slots in the trace has to deliver."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from cgi_rig.acquisition.schedule import Block, Preamble
+from cgi_rig.acquisition.sync.report import Reason
+from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
+from cgi_rig.patterns.source import Array
+
+
+@dataclass(frozen=True)
+class Levels:
+    """One entry a slot: the mean over `width_s` about `times_s`, and that without spikes."""
+
+    times_s: Array
+    width_s: float
+    volts: Array
+    mended: Array
+    spiked: Array
+    clipped: Array
+
+    def select(self, key: Array) -> "Levels":
+        parts = self.volts, self.mended, self.spiked, self.clipped
+        return Levels(self.times_s[key], self.width_s, *(part[key] for part in parts))
+
+
+@dataclass(frozen=True)
+class Lock:
+    """A preamble in the trace: the levels of its black and white slots, and which were white."""
+
+    levels: Levels
+    white: Array
+    late_flips: int = 0
+    slipped: bool = False
+    gamma: float = 1.0
+
+
+@dataclass(frozen=True)
+class Located:
+    """A block in the trace. With a `reason`, the levels are only the best guess.
+
+    `anchors` are groups of black and white slots that were certainly found, and `slipped` says that
+    the light was elsewhere than the flips had it. If `lost`, a preamble must come next.
+    """
+
+    levels: Levels
+    start_s: float
+    end_s: float
+    anchors: tuple[Array, ...]
+    reason: Reason | None
+    late_flips: int = 0
+    slipped: bool = False
+    lost: bool = False
+
+
+class Locator(Protocol):
+    """Flips are given on the trace's clock."""
+
+    @property
+    def trace(self) -> Trace | MeterTrace: ...
+
+    @property
+    def hold_s(self) -> float:
+        """How long each frame must stay up, or 0 for one refresh."""
+
+    @property
+    def reach_s(self) -> float:
+        """How long after a block's last flip all that it needs of the trace has been taken."""
+
+    def lock(self, preamble: Preamble, flips_s: Array) -> Lock: ...
+
+    def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located: ...

@@ -1,0 +1,161 @@
+"""`trigger` mode: the trigger line gives the slots of the bit planes, and light numbers them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from cgi_calibration.hum import Hum
+from cgi_calibration.signal import Array
+from cgi_calibration.timing import count_refreshes, find_boundary, find_pulses
+from cgi_drivers.planes import PLANES, order_text
+from cgi_rig.acquisition.schedule import BLACK, PLANE_MARKER, PLANE_PROBES, WHITE, Block, Preamble
+from cgi_rig.acquisition.sync import preamble as checks
+from cgi_rig.acquisition.sync import triggers
+from cgi_rig.acquisition.sync.levels import HumFree, coarse, mend, pulse_train
+from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
+from cgi_rig.acquisition.sync.report import MAX_LAG_S, Reason
+from cgi_rig.acquisition.sync.trace import Trace
+from cgi_rig.errors import BenchError
+
+_BINS, _FINE_BINS = 16, 128
+_MARKER_MISSES = 3  # planes that a spike may spoil
+
+
+class PlaneLocator:
+    hold_s = 0.0
+
+    def __init__(self, trace: Trace, period_s: float, order: Sequence[int]) -> None:
+        triggers.check_speed(trace.stream, period_s)
+        self.trace, self._order = trace, order
+        self._line = triggers.TriggerLine(0.0, period_s, period_s / PLANES)
+        self._lag_s = self._settled_after_s = self._settled_for_s = 0.0
+        self._train = np.ones(_BINS)
+
+    @property
+    def reach_s(self) -> float:
+        return self._lag_s + 4 * self._line.period_s
+
+    def lock(self, preamble: Preamble, flips_s: Array) -> Lock:
+        flipped, frames = checks.as_refreshed(preamble.frames, flips_s)
+        trace, period_s, signs = self.trace, flipped.period_s, checks.signs_of(frames)
+        # The projector may give no triggers until the first frame has reached it.
+        steady = trace.signal(flips_s[0] + MAX_LAG_S, flips_s[-1], "sync")
+        self._line = line = triggers.learn_line(steady, period_s)
+        window_s = flips_s[0] - 2 * period_s, flips_s[-1] + MAX_LAG_S + 3 * period_s
+        starts_s = find_pulses(trace.signal(*window_s, "sync"), line.threshold_v)[0]
+        light = HumFree(trace.signal(*window_s), line.slot_s, Hum())
+
+        def volts(starts_s: Array) -> Array:
+            return light.binned(starts_s.ravel(), 1).reshape(starts_s.shape)
+
+        first = round(PLANES * find_boundary(volts(_by_frame(starts_s)))) % PLANES
+        starts_s = _by_frame(starts_s[first:])
+        delay, match = checks.find_delay(volts(starts_s).mean(axis=1), signs)
+        starts_s = starts_s[delay : delay + len(frames)]
+        self._lag_s = starts_s[0, 0] - flipped.origin_s
+
+        plain = checks.far_from_probes(signs)
+        white = checks.seen_white(volts(starts_s).mean(axis=1), signs)[plain]
+        plain_s = starts_s[plain].ravel()
+        checks.check_clipping(trace.clipped(light.signal, plain_s, line.slot_s), trace)
+        train = pulse_train(light.binned(plain_s, _FINE_BINS), np.repeat(white, PLANES))
+        self._train = coarse(train, _BINS)
+        light = HumFree.fitted(light.signal, line.slot_s, starts_s.ravel(), self._train)
+        dark_v, contrast_v = checks.check_contrast(volts(starts_s[plain, 0]), white, match, trace)
+        lit = volts(starts_s) > dark_v + contrast_v / 2
+        self._check_planes(frames, lit, uniform=np.mean(lit[plain] == white[:, None]) > 0.98)
+        settled = triggers.settled_part(train, line.slot_s, trace.stream)
+        self._settled_after_s, self._settled_for_s = settled
+
+        # One slot a frame, since the lamp flickers from frame to frame.
+        levels = self._levels(light, starts_s[plain, 0], np.where(white, WHITE, BLACK))
+        slipped = not np.array_equal(white, signs[plain] > 0)
+        return Lock(levels, white, len(frames) - len(flips_s), slipped)
+
+    def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located:
+        line, due_s = self._line, flips_s + self._lag_s
+        window_s = due_s[0] - 3 * line.period_s, due_s[-1] + 4 * line.period_s
+        triggered_s = line.slot_starts(self.trace.signal(*window_s, "sync"))
+        starts_s = (
+            np.arange(*window_s, line.period_s / PLANES) if triggered_s is None else triggered_s
+        )
+        light = HumFree.fitted(self.trace.signal(*window_s), line.slot_s, starts_s, self._train)
+        markers, lit = _find_markers(
+            light.binned(starts_s, 1)[:, 0], contrast_v / self._train.max()
+        )
+
+        # A marker may be up for longer, while the next block is planned: take its inner frame.
+        late = (starts_s[markers] - due_s[[0, 1, -1], None]) / line.period_s
+        opening, closing = markers[(late[0] > -1.5) & (late[1] < 0.5)], markers[abs(late[2]) < 1.5]
+        first = opening[-1] if opening.size else np.searchsorted(starts_s, due_s[0])
+        slots = np.minimum(first + np.arange(len(block.slots)), len(starts_s) - 1)
+        reason = None
+        if triggered_s is None:
+            reason = Reason.TRIGGER
+        elif not (opening.size and closing.size):
+            reason = Reason.NO_MARKER
+        elif list(markers[(markers > first) & (markers <= closing[0])]) != [slots[-PLANES]]:
+            reason = Reason.WRONG_LENGTH
+        elif not np.array_equal(lit[slots[::PLANES]], block.frames[:, 0] == WHITE):
+            reason = Reason.COUNTER
+        if closing.size:
+            self._lag_s = float(starts_s[closing[0]] - flips_s[-1])
+
+        late_flips = int(np.count_nonzero(np.diff(count_refreshes(flips_s[1:], line.period_s)) > 1))
+        counters = np.arange(PLANES, len(slots), PLANES)
+        return Located(
+            self._levels(light, starts_s[slots], block.slots),
+            start_s=float(starts_s[slots[0]]),
+            end_s=float(starts_s[slots[-1]]) + line.slot_s,
+            anchors=() if reason else tuple(np.array_split(counters, 2)),
+            reason=Reason.LATE_FLIP if reason and late_flips else reason,
+            late_flips=late_flips,
+            slipped=bool(reason) and not late_flips,
+            lost=not (opening.size or closing.size),
+        )
+
+    def _check_planes(self, frames: Array, lit: Array, *, uniform: bool) -> None:
+        """Every plane has spelt out its number, which shows a wrong order or altered values."""
+        bits = [lit[(frames == probe).all(axis=1)].mean(axis=0) > 0.5 for probe in PLANE_PROBES]
+        seen = list(2 ** np.arange(len(bits)) @ np.array(bits))
+        if not uniform or sorted(seen) != list(range(PLANES)):
+            raise BenchError(
+                "The bit planes do not reach the projector as they were drawn: send full-range "
+                "RGB 4:4:4 at its native size, with colour profiles, night light, HDR and the "
+                "graphics card's dithering off."
+            )
+        if seen != sorted(seen):
+            order = order_text([self._order[slot] for slot in seen])
+            raise BenchError(
+                f'The projector does not show the planes in the order "{order_text(self._order)}": '
+                f'set plane_order = "{order}" under [projector].'
+            )
+
+    def _levels(self, light: HumFree, starts_s: Array, slots: Array) -> Levels:
+        binned = light.binned(starts_s, _BINS)
+        _, spiked = mend(binned, slots, self._train, self.trace.step_v, greys=False)
+        spiked = np.convolve(spiked, np.ones(3), "same") > 0  # a spike can outlast a slot
+        settled_s, width_s = starts_s + self._settled_after_s, self._settled_for_s
+        volts = replace(light, length_s=width_s).binned(settled_s, 1)[:, 0]
+        clipped = self.trace.clipped(light.signal, starts_s, light.length_s) > 0
+        return Levels(settled_s + width_s / 2, width_s, volts, volts, spiked, clipped)
+
+
+def _by_frame(values: Array) -> Array:
+    return values[: len(values) // PLANES * PLANES].reshape(-1, PLANES)
+
+
+def _find_markers(volts: Array, contrast_v: float) -> tuple[Array, Array]:
+    """Every slot at which a marker starts, and which slots are nearer white than black."""
+    white = PLANE_MARKER == WHITE
+    windows = sliding_window_view(volts, PLANES)
+    rises_v = windows @ np.where(white, 1 / white.sum(), -1 / (~white).sum())
+    hopeful = np.flatnonzero(rises_v > contrast_v / 2)
+    dark_v = np.median(windows[hopeful][:, ~white], axis=1, keepdims=True)
+    height_v = np.median(windows[hopeful][:, white], axis=1, keepdims=True) - dark_v
+    misses = np.abs(windows[hopeful] - dark_v - height_v * white) > 0.2 * height_v
+    found = misses.sum(axis=1) <= _MARKER_MISSES
+    halfway_v = np.mean((dark_v + height_v / 2)[found]) if found.any() else np.inf
+    return hopeful[found], volts > halfway_v

@@ -1,0 +1,54 @@
+"""A second diode that sees the lamp alone, and so lets its flicker be divided out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cgi_rig.acquisition.sync.locator import Levels, Lock
+from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
+from cgi_rig.errors import BenchError
+from cgi_rig.patterns.source import Array
+
+_MIN_STEPS = 100  # of the converter
+_MAX_CROSSTALK = 0.02
+
+
+class Reference:
+    """Does nothing on a rig without one. `lamp` is the lamp's latest level over its first."""
+
+    def __init__(self, trace: Trace | MeterTrace) -> None:
+        wired = "reference" in trace.stream.channels
+        self._trace = trace if isinstance(trace, Trace) and wired else None
+        self._first_v = 0.0
+        self.lamp = 1.0
+
+    def check(self, lock: Lock) -> None:
+        if self._trace is None:
+            return
+        volts = self._volts(lock.levels)
+        level_v, limit_v = float(np.median(volts)), self._trace.stream.limit
+        if not _MIN_STEPS * self._trace.step_v < level_v < 0.7 * limit_v:
+            raise BenchError(
+                f"The diode on reference_channel reads {level_v:.2g} V: aim it at the lamp and set "
+                f"its gain for a few volts, below {0.7 * limit_v:g}, or remove that setting."
+            )
+        step_v = abs(np.mean(volts[lock.white]) - np.mean(volts[~lock.white]))
+        if step_v > max(_MAX_CROSSTALK * level_v, float(np.std(volts[lock.white]))):
+            raise BenchError(
+                f"The diode on reference_channel changes by {step_v / level_v:.0%} between black "
+                "and white frames, but must see only the lamp: shade it from the patterns."
+            )
+        self._first_v = self._first_v or level_v
+
+    def steady(self, levels: Levels, dark_v: float) -> Levels:
+        """The levels that a lamp without flicker would have given."""
+        if self._trace is None:
+            return levels
+        lamp = np.maximum(self._volts(levels) / self._first_v, 0.01)
+        self.lamp = float(np.median(lamp))
+        volts, mended = (dark_v + (v - dark_v) / lamp for v in (levels.volts, levels.mended))
+        return replace(levels, volts=volts, mended=mended)
+
+    def _volts(self, levels: Levels) -> Array:
+        assert self._trace
+        return self._trace.means("reference", levels.times_s, levels.width_s)

@@ -1,0 +1,41 @@
+"""Where on the screen a frame and the patch go. Pixels count from the top left."""
+
+from dataclasses import dataclass
+
+from cgi_drivers.protocols import DeviceError
+from cgi_drivers.settings import ProjectorSettings
+
+
+@dataclass(frozen=True)
+class Box:
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+def place(shape: tuple[int, int], screen: Box, settings: ProjectorSettings, *, patch: bool) -> Box:
+    """The largest whole-number enlargement of an (H, W) frame, centred in the region."""
+    region = Box(*settings.region) if settings.region else screen
+    if region.left + region.width > screen.width or region.top + region.height > screen.height:
+        raise DeviceError(
+            f"The region {list(settings.region or ())} reaches beyond the screen, which is "
+            f"{screen.width} wide and {screen.height} high: give [left, top, width, height]."
+        )
+    scale = min(region.height // shape[0], region.width // shape[1])
+    if scale == 0:
+        raise DeviceError(
+            f"Patterns {shape[1]} wide and {shape[0]} high do not fit in {region.width} by "
+            f"{region.height} screen pixels: use a smaller size, or a larger region."
+        )
+    height, width = scale * shape[0], scale * shape[1]
+    left, top = (
+        region.left + (region.width - width) // 2,
+        region.top + (region.height - height) // 2,
+    )
+    if patch and max(left, top) < settings.patch_px:
+        raise DeviceError(
+            f"The patch of {settings.patch_px} pixels in the top left corner would lie on the "
+            "patterns: set a region that leaves the corner free, or a smaller patch_px."
+        )
+    return Box(left, top, width, height)

@@ -1,0 +1,156 @@
+"""A projector that is a screen of this computer, drawn on through pyglet. Main thread only."""
+
+import ctypes
+import importlib
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cgi_drivers import screens
+from cgi_drivers.placement import Box, place
+from cgi_drivers.protocols import DeviceError, Frame
+from cgi_drivers.settings import ProjectorSettings
+
+if TYPE_CHECKING:
+    from pyglet.display.base import Screen
+
+_USUAL_REFRESH_HZ = 60.0
+_SHORTEST_PERIOD_S = 1 / 520
+_PROBE_FLIPS = 12
+
+
+@contextmanager
+def open_pyglet(
+    settings: ProjectorSettings, shape: tuple[int, int], *, patch: bool = False
+) -> Iterator["PygletProjector"]:
+    """A fullscreen window for (H, W) frames. It goes black before it closes, whatever happens."""
+    import wakepy
+
+    screen = screens.choose_screen(settings.screen)
+    box = place(shape, Box(0, 0, screen.width, screen.height), settings, patch=patch)
+    with ExitStack() as stack:
+        window = stack.enter_context(closing(_open_window(screen)))
+        stack.enter_context(wakepy.keep.presenting(on_fail="pass"))
+        projector = PygletProjector(window, settings, shape, box)
+        stack.callback(projector.show, np.zeros(shape, dtype=np.uint8))
+        projector.measure_period(screens.refresh_hz(screen) or _USUAL_REFRESH_HZ)
+        yield projector
+
+
+def _open_window(screen: "Screen") -> Any:
+    try:
+        pyglet: Any = importlib.import_module("pyglet")  # its types are those of no platform
+        config = pyglet.gl.Config(double_buffer=True, red_size=8, green_size=8, blue_size=8)
+        # No size: with one, fullscreen would switch the video mode.
+        opened = pyglet.window.Window(fullscreen=True, screen=screen, vsync=True, config=config)
+    except Exception as error:  # each platform has its own
+        raise DeviceError(
+            f"Cannot open an OpenGL window on the projector's screen ({error!r}): install the "
+            "graphics card's driver; OpenGL 3.3 is needed."
+        ) from error
+    if (size := tuple(opened.get_framebuffer_size())) != (screen.width, screen.height):
+        opened.close()
+        raise DeviceError(
+            f"The window has {size[0]}×{size[1]} pixels on a screen of {screen.width}×"
+            f"{screen.height}, so patterns would be rescaled: set that screen's scaling to 100%."
+        )
+    opened.set_mouse_visible(False)
+    return opened
+
+
+class PygletProjector:
+    def __init__(
+        self, window: Any, settings: ProjectorSettings, shape: tuple[int, int], box: Box
+    ) -> None:
+        from pyglet import gl
+
+        self.period_s, self.vsync, self.escaped = 0.0, False, False
+        self._gl: Any = gl
+        self._window, self._shape = window, shape
+        self._pixels = np.zeros(shape, dtype="<u4")
+        height = window.get_framebuffer_size()[1]
+        self._patch = (0, height - settings.patch_px, settings.patch_px, settings.patch_px)
+        # OpenGL counts rows from the bottom, and a copy between swapped corners is a flip.
+        across = [box.left, box.left + box.width][:: -1 if settings.flip_x else 1]
+        down = [height - box.top, height - box.top - box.height][:: -1 if settings.flip_y else 1]
+        self._corners = (0, 0, shape[1], shape[0], across[0], down[0], across[1], down[1])
+        window.push_handlers(on_close=self._on_close)
+
+        texture, source = gl.GLuint(), gl.GLuint()
+        window.switch_to()
+        gl.glDisable(gl.GL_DITHER)
+        gl.glGenTextures(1, ctypes.byref(texture))
+        gl.glBindTexture(gl.GL_TEXTURE_2D, texture)
+        gl.glTexImage2D(
+            gl.GL_TEXTURE_2D, 0, gl.GL_RGBA8, *shape[::-1], 0, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, None
+        )
+        gl.glGenFramebuffers(1, ctypes.byref(source))
+        gl.glBindFramebuffer(gl.GL_READ_FRAMEBUFFER, source)
+        gl.glFramebufferTexture2D(
+            gl.GL_READ_FRAMEBUFFER, gl.GL_COLOR_ATTACHMENT0, gl.GL_TEXTURE_2D, texture, 0
+        )
+
+    def show(self, frame: Frame, *, patch: bool = False, not_before_s: float = 0.0) -> float:
+        self.draw(frame, patch=patch)
+        while (early_s := not_before_s - time.perf_counter()) > 0:
+            time.sleep(early_s)
+        self._window.flip()
+        # A driver may queue the flip. It cannot finish drawing on the new buffer until it is done.
+        self._fill(0.0, (0, 0, 1, 1))
+        self._gl.glFinish()
+        return time.perf_counter()
+
+    def draw(self, frame: Frame, *, patch: bool = False) -> None:
+        """Get a frame ready behind the one on show: a small texture, enlarged without filtering."""
+        gl, pixels = self._gl, self._pixels
+        self._window.dispatch_events()
+        if frame.ndim == 2:
+            np.multiply(frame, np.uint32(0x01010101), out=pixels)
+        else:
+            colours = pixels.view(np.uint8).reshape(*self._shape, 4)
+            for colour in range(3):
+                colours[..., colour] = frame[..., colour]
+        pixels |= np.uint32(0xFF000000)  # opaque, or a compositor would let the desktop through
+        size, address = self._shape[::-1], pixels.ctypes.data
+        gl.glTexSubImage2D(
+            gl.GL_TEXTURE_2D, 0, 0, 0, *size, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, address
+        )
+        self._fill(0.0)
+        gl.glBlitFramebuffer(*self._corners, gl.GL_COLOR_BUFFER_BIT, gl.GL_NEAREST)
+        if patch:
+            self._fill(1.0, self._patch)
+        gl.glFlush()
+
+    def measure_period(self, nominal_hz: float) -> None:
+        """Asking for vsync proves nothing. Only with it does dawdling leave the period as it is."""
+
+        def period_s(dawdle_s: float) -> float:
+            flips_s = [self.show(black)]
+            for _ in range(_PROBE_FLIPS):
+                time.sleep(dawdle_s)
+                flips_s.append(self.show(black))
+            return float(np.median(np.diff(flips_s)))
+
+        black = np.zeros(self._shape, dtype=np.uint8)
+        brisk_s = period_s(0)
+        self.vsync = (
+            brisk_s > _SHORTEST_PERIOD_S and abs(period_s(brisk_s / 2) / brisk_s - 1) < 0.05
+        )
+        self.period_s = brisk_s if self.vsync else 1 / nominal_hz
+
+    def _fill(self, grey: float, box: tuple[int, int, int, int] | None = None) -> None:
+        gl = self._gl
+        if box:
+            gl.glEnable(gl.GL_SCISSOR_TEST)
+            gl.glScissor(*box)
+        gl.glClearColor(grey, grey, grey, 1.0)
+        gl.glClear(gl.GL_COLOR_BUFFER_BIT)
+        gl.glDisable(gl.GL_SCISSOR_TEST)
+
+    def _on_close(self) -> bool:
+        """pyglet turns Escape into this. The window stays until the run has closed its block."""
+        self.escaped = True
+        return True
