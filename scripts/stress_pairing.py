@@ -1,9 +1,9 @@
-"""Count mispaired readings over random faulty rigs: python -m scripts.stress_pairing [READINGS]
+"""Count mispaired readings over random faulty rigs: python -m scripts.stress_pairing
 
 Every valid reading is compared with the frame that the simulated projector really showed.
 """
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -23,6 +23,8 @@ CLASSES = {
     "quiet pairs, unseen slips": (QUIET, True, True),
     "noisy pairs, unseen slips": ({"flicker": 0.002, "noise_v": 0.005}, True, True),
     "noisy, unseen slips": (NOISY, False, True),
+    "patch, noisy, unseen slips": (NOISY | {"mode": "patch"}, False, True),
+    "trigger, noisy, unseen slips": (NOISY | {"mode": "trigger"}, False, True),
 }
 RUN_READINGS = 1000
 
@@ -50,10 +52,13 @@ def stress(name: str, readings: int, folder: Path) -> list[str]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--readings", type=int, default=100_000, help="for each class of rig")
+    parser.add_argument("--only", default="", help="classes whose name has this in it")
+    arguments = parser.parse_args()
     table = Table("Rigs", "Valid readings", "Mispaired", "Runs with any")
     with tempfile.TemporaryDirectory() as scratch:
         for name in CLASSES:
-            table.add_row(
-                *stress(name, int(sys.argv[1]) if sys.argv[1:] else 100_000, Path(scratch))
-            )
+            if arguments.only in name:
+                table.add_row(*stress(name, arguments.readings, Path(scratch)))
     show(table)

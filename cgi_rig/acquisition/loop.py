@@ -49,10 +49,6 @@ def acquire(
             f"The patterns run from {patterns.off:g} to {patterns.on:g}, but a projector needs 0 "
             "for off, or −1 and 1 for a pair: shift them."
         )
-    if rig.sync.mode == "trigger" and not patterns.source.binary:
-        raise InputError(
-            'Bit planes can only be on or off: dither these grey patterns, or use mode = "markers".'
-        )
     refuse_existing(path)
     with open_devices(rig, patterns.image_shape) as devices:
         try:

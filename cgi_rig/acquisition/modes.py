@@ -14,7 +14,7 @@ from cgi_rig.acquisition.sync.markers import MarkerLocator
 from cgi_rig.acquisition.sync.patch import PatchLocator
 from cgi_rig.acquisition.sync.planes import PlaneLocator
 from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
-from cgi_rig.errors import BenchError
+from cgi_rig.errors import BenchError, InputError
 
 _log = logging.getLogger(__name__)
 _HELD_BLOCK_FRAMES = 32
@@ -29,6 +29,10 @@ class Mode:
 
 def choose_mode(rig: Rig, projector: Projector, stream: Stream, *, binary: bool) -> Mode:
     name, period_s = rig.sync.mode, projector.period_s
+    if name == "trigger" and not binary:
+        raise InputError(
+            'Bit planes can only be on or off: dither these grey patterns, or use mode = "markers".'
+        )
     if not projector.vsync and name != "markers":
         raise BenchError(
             f"The {name} mode needs vsync, and this screen's flips do not wait for its refresh: "

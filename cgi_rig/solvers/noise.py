@@ -39,7 +39,7 @@ def noise_from_quiet_areas(problem: Problem) -> NoiseRange | None:
 
 
 def _keeps_scales_apart(problem: Problem, unit_power: float) -> bool:
-    """Whether a smooth image stays out of the finest detail, as it does not if patterns scramble."""
+    """Whether a smooth image stays out of the finest detail. Scrambled patterns mix it in."""
     if isinstance(problem.readings.patterns.source, Basis):
         return True
     waves = (np.cos(2 * np.pi * np.arange(side) / side + 1) for side in problem.shape)

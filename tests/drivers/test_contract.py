@@ -27,7 +27,7 @@ def simulated(projector=None, mode="markers", witness=None, **bench):
 
 @pytest.fixture(params=["simulated", "pyglet"])
 def projector(request):
-    """Opens a projector, with a function that gives the frame it is showing, on the pattern grid."""
+    """Opens a projector, with a function that shows a frame and gives what was lit."""
 
     @contextmanager
     def simulated_projector(colour=False, **settings):

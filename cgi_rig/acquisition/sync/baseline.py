@@ -77,7 +77,8 @@ class Baseline:
         """Begin anew from a preamble. The buckets keep their scale."""
         self._dark, self._white, self._samples = _Track(), _Track(), samples_a_level
         for track, alike in ((self._dark, ~white), (self._white, white)):
-            for part in np.array_split(np.flatnonzero(alike & ~levels.spiked), 3):
+            clean = alike & ~levels.spiked
+            for part in np.array_split(np.flatnonzero(clean if clean.sum() >= 6 else alike), 3):
                 track.add(levels.times_s[part], levels.volts[part])
         self.dark_v = float(np.median(levels.volts[~white]))
         self.contrast_v = float(np.median(levels.volts[white])) - self.dark_v

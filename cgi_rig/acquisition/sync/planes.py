@@ -134,8 +134,10 @@ class PlaneLocator:
             )
 
     def _levels(self, light: HumFree, starts_s: Array, slots: Array) -> Levels:
-        binned = light.binned(starts_s, _BINS)
-        _, spiked = mend(binned, slots, self._train, self.trace.step_v, greys=False)
+        # Until it has settled, the detector still shows some of the slot before.
+        own = slice(int(_BINS * self.trace.stream.settling_s / light.length_s), None)
+        binned = light.binned(starts_s, _BINS)[:, own]
+        _, spiked = mend(binned, slots, self._train[own], self.trace.step_v, greys=False)
         spiked = np.convolve(spiked, np.ones(3), "same") > 0  # a spike can outlast a slot
         settled_s, width_s = starts_s + self._settled_after_s, self._settled_for_s
         volts = replace(light, length_s=width_s).binned(settled_s, 1)[:, 0]
