@@ -1,5 +1,6 @@
 """From a run or from arrays to an image."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,10 @@ def reconstruct(
         readings = checked_readings(patterns, buckets, noise)
     if first is not None and not 0 < first <= len(readings):
         raise InputError(f"Cannot use the first {first} readings: there are {len(readings)}.")
-    return method.solve(readings.select(slice(first)), on_progress)
+    result = method.solve(readings.select(slice(first)), on_progress)
+    if isinstance(patterns, Run):
+        return replace(result, set_aside=np.flatnonzero(patterns.valid)[result.set_aside])
+    return result
 
 
 def valid_readings(run: Run) -> Readings:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from cgi_drivers.simulated.scenes import load_scene
 from cgi_rig.patterns import make_patterns
@@ -59,3 +59,38 @@ def measure(truth, family, count, snr_db, seed=0, **options):
 
 def benchmark_cases(name, scenes):
     return [measure(scene, *CASES[name], seed=k) for k, scene in enumerate(scenes)]
+
+
+def spoil(buckets, fault, rng):
+    """Readings with an offset, 10% drift and 3% outliers, and the rows of those."""
+    count = len(buckets)
+    rows = 1 + rng.choice(count - 1, 3 * count // 100, replace=False)
+    dirty = buckets * np.linspace(1.05, 0.95, count)
+    spikes = rng.choice([-1, 1], len(rows)) * rng.uniform(3, 10, len(rows)) * buckets[1:].std()
+    dirty[rows] = 0 if fault == "dropouts" else dirty[rows] + spikes
+    return dirty + 2 * buckets.mean(), rows
+
+
+def text_scene(shape=(64, 64)):
+    picture = Image.new("L", (512, 512))
+    ImageDraw.Draw(picture).text(
+        (20, 30), "Ghost\nimage\n42 px", 255, font_size=150, stroke_width=3
+    )
+    return as_scene(picture, shape)
+
+
+def unlike_the_benchmark():
+    """Other objects, sizes and families: name, scene, family and count."""
+    return [
+        ("binary mask", built_in("double-slit").round(), "random", 400),
+        ("binary mask", built_in("chart").round(), "walsh", 1000),
+        ("text", text_scene(), "random", 1000),
+        ("text", text_scene(), "walsh", 1000),
+        ("cells", built_in(), "speckle", 1000),
+        ("cells", built_in(), "fourier", 700),
+        ("32×32", built_in("cells", (32, 32)), "random", 400),
+        ("128×128", built_in("chart", (128, 128)), "random", 2000),
+        ("128×128", built_in("cells", (128, 128)), "walsh", 2000),
+        ("37×90", built_in("letter", (37, 90)), "random", 700),
+        ("24×24", built_in("cells", (24, 24)), "random", 1500),
+    ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cgi_rig.cli import options
+from cgi_rig.cli import options, verdict
 from cgi_rig.cli.output import errors, results
 
 if TYPE_CHECKING:
@@ -68,7 +68,9 @@ def acquire(
             raise InputError(
                 "--out needs an image, and --solver none makes none: drop one of them."
             )
-    recorded, last = watch_run(run, bench, stack.in_pairs() if pairs else stack, solver, headless)
+    recorded, last = watch_run(
+        run, bench, stack.in_pairs() if pairs else stack, solver, headless, saving=bool(out)
+    )
     if out and last:
         save_image(out, last.image)
         results.print(f"Saved the image as {out}.")
@@ -79,7 +81,12 @@ def acquire(
 
 
 def watch_run(
-    path: Path, rig: "Rig", patterns: "Patterns", solver: str | None, headless: bool
+    path: Path,
+    rig: "Rig",
+    patterns: "Patterns",
+    solver: str | None,
+    headless: bool,
+    saving: bool = False,
 ) -> tuple["Run", "Update | None"]:
     """Record a run with progress in the terminal. Returns it, and the solver's last image."""
     from cgi_rig.acquisition import loop
@@ -106,8 +113,8 @@ def watch_run(
     results.print(f"{stopped}Stored {valid} valid readings{pace} in {path}.")
     for reason, number in run.summary()["invalid_readings"].items():
         results.print(f"  {number} more are marked invalid: {reason}.")
-    for note in last.notes if last else ():
-        results.print(note)
+    if last and last.verdict:
+        verdict.report(last.verdict, refuse_no_image=saving)
     return run, last
 
 

@@ -5,20 +5,33 @@ from typing import Annotated
 
 import typer
 
-from cgi_rig.cli import options
+from cgi_rig.cli import options, verdict
 from cgi_rig.cli.output import progress_bar, results
+from cgi_rig.errors import InputError
 
 
 def reconstruct(
     run: options.OldRun,
     out: Annotated[Path, typer.Option(metavar="IMAGE", help="An .npy, .png or .tiff file.")],
-    solver: Annotated[str | None, typer.Option(metavar="NAME", help="vmp or correlation.")] = None,
+    solver: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="learned, vmp or correlation.", show_default="learned"),
+    ] = None,
+    std: Annotated[
+        Path | None, typer.Option(metavar="IMAGE", help="Also save each pixel's standard error.")
+    ] = None,
+    figure: Annotated[
+        Path | None, typer.Option(metavar="PNG", help="Also draw the image beside its errors.")
+    ] = None,
     first: Annotated[
         int | None, typer.Option(metavar="N", help="Use only the first N valid readings.")
     ] = None,
     dictionary: Annotated[
         Path | None, typer.Option(help="For vmp: a dictionary made by `cgi-rig train`.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Save the picture even if the readings carry no image.")
+    ] = False,
 ) -> None:
     """Make an image from a run's valid readings."""
     from cgi_rig import reconstruction
@@ -27,19 +40,33 @@ def reconstruct(
     from cgi_rig.store.arrays import load_dictionary
     from cgi_rig.view.image_file import check_image_path, save_image
 
-    check_image_path(out, run, dictionary)
-    opened, solver = open_run(run), solver or DEFAULT_SOLVER
+    outputs = [path for path in (out, std, figure) if path]
+    for position, path in enumerate(outputs):
+        check_image_path(path, run, dictionary, *outputs[:position])
+    if figure and figure.suffix.lower() != ".png":
+        raise InputError(f"Cannot draw a figure as {figure}: end it in .png.")
+    opened, solver = open_run(run), solver or ("vmp" if dictionary else DEFAULT_SOLVER)
     chosen = {"dictionary": load_dictionary(dictionary)} if dictionary else {}
     with progress_bar("Reconstructing") as on_progress:
         result = reconstruction.reconstruct(
             opened, None, solver, noise=None, first=first, on_progress=on_progress, **chosen
         )
-    save_image(out, result.image)
+    if std and result.find_std is None:
+        raise InputError(f"The {solver} solver gives no errors: leave out --std, or use learned.")
+    with progress_bar("Checking it on readings left out"):
+        found = result.verdict()
+    verdict.report(found, refuse_no_image=not force)
 
+    save_image(out, result.image)
     height, width = result.image.shape
-    noise = "" if result.noise_std is None else f" The noise of a bucket is {result.noise_std:.2g}."
-    results.print(
-        f"Saved {out}: {height}×{width} from {result.readings} readings by {solver}.{noise}"
-    )
-    for note in result.notes:
-        results.print(note)
+    results.print(f"Saved {out}: {height}×{width} from {result.readings} readings by {solver}.")
+    if std or figure:
+        with progress_bar("Finding the errors"):
+            errors = result.std
+        if std and errors is not None:
+            save_image(std, errors)
+        if figure:
+            from cgi_rig.view.figure import save_result_figure
+
+            save_result_figure(figure, result, solver)
+        results.print(f"Saved {' and '.join(map(str, outputs[1:]))}.")

@@ -11,7 +11,7 @@ from cgi_rig.errors import InputError
 from cgi_rig.online.update import Update
 from cgi_rig.patterns import make_patterns
 from cgi_rig.reconstruction import reconstruct, valid_readings
-from cgi_rig.solvers import Result, make_solver
+from cgi_rig.solvers import make_solver
 from cgi_rig.solvers.problem import MIN_READINGS
 from cgi_rig.store import open_run
 from cgi_rig.store.run import stored_readings
@@ -33,10 +33,8 @@ def follow(path: Path, solver: str, ended: threading.Event) -> Iterator[Update]:
             continue
         seen = stored
         if len(readings := valid_readings(open_run(path))) >= MIN_READINGS:
-            yield _update(warm.solve(readings), final=False)
+            yield Update(len(readings), warm.solve(readings).image)
     # From cold, so that the last image is the one that `reconstruct` gives for the file.
-    yield _update(reconstruct(open_run(path), solver=solver), final=True)
-
-
-def _update(result: Result, *, final: bool) -> Update:
-    return Update(result.readings, result.image, result.noise_std, result.notes, final)
+    run = open_run(path)
+    result = reconstruct(run, solver=solver)
+    yield Update(int(run.valid.sum()), result.image, result.verdict())

@@ -67,7 +67,7 @@ class LiveSolver:
         assert self._process.stdin
         self._process.stdin.close()
         self._listener.join()
-        if self.latest and self.latest.final:
+        if self.latest and self.latest.verdict:
             return self.latest
         self._complaints.seek(0)
         lines = self._complaints.read().decode(errors="replace").strip().splitlines()

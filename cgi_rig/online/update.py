@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 from cgi_rig.patterns.source import Array
+from cgi_rig.solvers.result import Verdict
 
 
 @dataclass(frozen=True)
 class Update:
-    """The image from the first `readings` valid readings. `final` once the run has ended."""
+    """The image from so many valid readings. The last, once the run has ended, has a `verdict`."""
 
     readings: int
     image: Array
-    noise_std: float | None
-    notes: tuple[str, ...]
-    final: bool
+    verdict: Verdict | None = None

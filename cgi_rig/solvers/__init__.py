@@ -22,10 +22,11 @@ __all__ = [
 
 # By import path, so that each solver's libraries load only when it is used.
 SOLVERS = {
+    "learned": "cgi_rig.solvers.learned:Learned",
     "vmp": "cgi_rig.solvers.vmp:Vmp",
     "correlation": "cgi_rig.solvers.correlation:Correlation",
 }
-DEFAULT_SOLVER = "vmp"
+DEFAULT_SOLVER = "learned"
 
 
 def make_solver(name: str = DEFAULT_SOLVER, **options: Any) -> Solver:

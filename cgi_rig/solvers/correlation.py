@@ -1,7 +1,10 @@
 """`correlation`: traditional ghost imaging."""
 
+from functools import partial
+
 import numpy as np
 
+from cgi_rig.solvers.held_out import held_out_fit
 from cgi_rig.solvers.problem import Problem
 from cgi_rig.solvers.readings import Readings
 from cgi_rig.solvers.result import OnProgress, Result, unwatched
@@ -17,4 +20,5 @@ class Correlation:
         gain = float(np.linalg.lstsq(predicted[:, None], problem.data)[0][0])
         image, notes = problem.with_mean(gain * image, float(np.std(problem.data)))
         on_progress(1.0)
-        return Result(image, len(readings), notes=notes)
+        fit = partial(held_out_fit, readings, self.solve)
+        return Result(image, len(readings), notes=notes, find_fit=fit)

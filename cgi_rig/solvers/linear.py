@@ -1,7 +1,7 @@
 """The linear step: a Gaussian belief about the image, updated against the data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from cgi_rig.solvers.problem import Problem
 
 PROBE_SEED = 0x9E3779B9  # not one that a user may have drawn the patterns with
 _LANCZOS_STEPS = range(4, 41)
+_RANDOM_RANK = 40
+_RANDOM_COVERAGE = 0.03
 _CG_STEPS = 40
 _CG_TOLERANCE = 0.25
 
@@ -20,6 +22,12 @@ class Spectrum:
 
     values: Array
     counts: Array
+    random: bool = False
+    """Whether they are those of independent random patterns."""
+
+    def thinned(self, share: float) -> "Spectrum":
+        """Roughly that of a share of the readings."""
+        return replace(self, counts=self.counts * share)
 
     @property
     def trace(self) -> float:
@@ -65,7 +73,22 @@ def measure_spectrum(problem: Problem) -> Spectrum:
         if exhausted or resolved:
             break
         basis.append(following / length)
-    return Spectrum(np.maximum(values, 0), min(problem.size, problem.pixels) * vectors[0] ** 2)
+    values, shares = np.maximum(values, 0), vectors[0] ** 2
+    rank, other = sorted((problem.size, problem.pixels))
+    random = problem.coverage > _RANDOM_COVERAGE and _is_marchenko_pastur(
+        values, shares, rank, other
+    )
+    return Spectrum(values, rank * shares, random)
+
+
+def _is_marchenko_pastur(values: Array, shares: Array, rank: int, other: int) -> bool:
+    """Whether the eigenvalues spread as far as a random matrix's do, and no further."""
+    mean, ratio = float(shares @ values), rank / other
+    if mean <= 0 or rank < _RANDOM_RANK:
+        return False
+    spread = float(shares @ (values - mean) ** 2) / mean**2
+    slack = 0.15 + 5 / np.sqrt(rank)  # of one probe
+    return bool(abs(spread / ratio - 1) < slack and values[-1] < 1.3 * mean * (1 + ratio**0.5) ** 2)
 
 
 def correct(problem: Problem, image: Array, ridge: float, guess: Array) -> tuple[Array, Array]:

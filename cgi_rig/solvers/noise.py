@@ -9,7 +9,7 @@ from cgi_rig.solvers.linear import PROBE_SEED
 from cgi_rig.solvers.problem import Problem
 
 _QUIET_SHARE = 0.15
-_READINGS_PER_TILE = 48
+_READINGS_PER_TILE = 10
 _PROBES = 3
 
 
@@ -34,8 +34,9 @@ def noise_from_quiet_areas(problem: Problem) -> NoiseRange | None:
     if unit[1] <= 0 or not _keeps_scales_apart(problem, unit[1]):
         return None
     overall, fine = _quiet_powers(problem, problem.data) / unit
-    levelness = 1.5 * fine / overall if overall else 0.0
-    return NoiseRange(fine, fine * min(1.0, max(levelness, 0.5 * problem.size / problem.pixels)))
+    levelness = 2 * fine / overall if overall else 0.0
+    sampled = problem.size / problem.pixels
+    return NoiseRange(fine, fine * min(1.0, max(levelness**2.25, 0.7 * sampled**2)))
 
 
 def _keeps_scales_apart(problem: Problem, unit_power: float) -> bool:

@@ -50,6 +50,11 @@ def _bessel_table() -> Array:
 class PatchPrior:
     """A denoiser that keeps its beliefs about every code from one call to the next."""
 
+    iterations = 16
+    averaged = 1
+    # A sparse prior smooths too much, and the learned noise takes in what it misses.
+    noise_weight = 0.7
+
     def __init__(self, shape: Shape, dictionary: Array) -> None:
         self._shape = shape
         self._atoms = dictionary
@@ -68,15 +73,10 @@ class PatchPrior:
         self._precisions = np.ones(size, dtype=np.float32)
         self._rates = np.full(size, EPSILON + A, dtype=np.float32)
         self._variances = np.zeros(size, dtype=np.float32)
-        self._texture_variance = np.zeros(len(self._corners), dtype=np.float32)
         self._patches = np.empty((len(self._corners), PATCH**2), dtype=np.float32)
         self._mirror = np.ix_(*(np.pad(np.arange(side), PATCH, "symmetric") for side in shape))
 
     def denoise(self, image: Array, variance: float, sampled: float) -> tuple[Array, float]:
-        """The posterior mean of a flat image seen in white noise, and the step's mean gain.
-
-        `sampled` is the number of independent readings for each pixel, at most 1.
-        """
         padded = image.astype(np.float32).reshape(self._shape)[self._mirror]
         _cut(padded, self._corners, self._patches)
         gain = _pass_messages(
@@ -96,11 +96,11 @@ class PatchPrior:
         threshold = np.float32(_TEXTURE_THRESHOLD * variance / sampled * PATCH**2)
         kept = 1 - threshold / np.maximum(np.einsum("ij,ij->i", rest, rest), threshold)
         fit += kept[:, None] * rest
-        self._texture_variance = np.float32(variance) * kept
-        return self._average(fit), gain + (1 - gain) * float(kept.mean())
+        gain += (1 - gain) * float(kept.mean())
+        return self._average(fit), min(variance * gain / max(1 - gain, 1e-6), 1.0)
 
-    def pixel_variances(self) -> Array:
-        return self._average(self._variances @ self._atoms.T**2 + self._texture_variance[:, None])
+    def working_variance(self, variance: float, sampled: float) -> float:
+        return variance
 
     def _average(self, patches: Array) -> Array:
         padded = np.zeros([side + 2 * PATCH for side in self._shape], dtype=np.float32)

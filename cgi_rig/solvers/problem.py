@@ -1,12 +1,10 @@
 """The measurement model, b = Φx + offset + drift + noise, with the nuisance terms taken out."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from cgi_rig.errors import InputError
-from cgi_rig.patterns import operator_for
+from cgi_rig.patterns import Operator, operator_for
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.readings import Readings
 
@@ -16,6 +14,7 @@ _MAX_TREND_DEGREE = 3
 _SCAN_COVERAGE = 0.02
 _OFFSET_SIGMAS = 3.0
 _ROUNDING = 1e-6  # of float32 patterns
+_UNEVEN_NOISE = 2.0
 
 NO_OFFSET = (
     "These patterns cannot tell an offset in the buckets from the image's mean, so the offset is "
@@ -30,39 +29,56 @@ NO_MEAN = (
 class Problem:
     """data = A·x + white noise, for the image x less its mean.
 
-    A is Φ with three things projected out of its buckets: the response to a uniform image, which
-    for 0/1 patterns is so strong that it stalls iterative methods; a constant; and a slow trend.
+    A is Φ with its rows weighted by their noise, and three things projected out: the response to
+    a uniform image (`sums`), which for 0/1 patterns is so strong that it stalls iterative methods;
+    a constant; and a slow trend. `slow` holds the last two, the constant first, and `nuisance`
+    spans all three.
     """
 
-    def __init__(self, readings: Readings, *, drift: bool = True) -> None:
+    def __init__(
+        self, readings: Readings, *, drift: bool = True, operator: Operator | None = None
+    ) -> None:
         if len(readings) < MIN_READINGS:
             raise InputError(
                 f"There are {len(readings)} readings, and an image needs at least {MIN_READINGS}."
             )
-        self.readings = readings
-        self.shape = readings.patterns.image_shape
+        patterns = readings.patterns
+        self.readings, self.shape = readings, patterns.image_shape
         self.pixels = self.shape[0] * self.shape[1]
-        self.operator = operator_for(readings.patterns)
-        self._sums = self.operator.forward(np.ones(self.pixels))
-        self._full_sum = self.pixels * max(abs(readings.patterns.off), abs(readings.patterns.on))
-        self._slow = self._offset_and_trend(drift and not self._is_scan())
-        self._nuisance = _span(np.column_stack([self._slow, self._sums / self._full_sum]))
-        self.size = len(readings) - self._nuisance.shape[1]
-        self.data = self.project(readings.buckets)
+        self.operator = operator or operator_for(patterns)
+        self.sums = self.operator.forward(np.ones(self.pixels))
+        lit = (self.sums / self.pixels - patterns.off) / (patterns.on - patterns.off)
+        self.coverage = float(np.median(np.minimum(lit, 1 - lit)))
+        # In a scan, a trend in the buckets is real shading.
+        scan = self.coverage <= max(_SCAN_COVERAGE, 1.5 / self.pixels)
+        self.slow = _polynomials(readings.moments, trend=drift and not scan)
+        self.weights, self.known_noise_variance = _weights(readings.noise, len(readings))
+
+        self._full_sum = self.pixels * max(abs(patterns.off), abs(patterns.on))
+        nuisance = np.column_stack([self.slow, self.sums / self._full_sum])
+        self.nuisance = _span(self.weights[:, None] * nuisance)
+        self.size = len(readings) - int(self.nuisance.shape[1])
+        self.data = self.project(self.weights * readings.buckets)
+
+    @property
+    def blank(self) -> bool:
+        """Whether the nuisance terms explain the buckets to within rounding."""
+        return bool(np.abs(self.data).max() <= 1e-11 * np.abs(self.readings.buckets).max())
 
     def project(self, buckets: Array) -> Array:
-        return np.asarray(buckets - self._nuisance @ (self._nuisance.T @ buckets))
+        return np.asarray(buckets - self.nuisance @ (self.nuisance.T @ buckets))
 
     def forward(self, image: Array) -> Array:
-        return self.project(self.operator.forward(image))
+        return self.project(self.weights * self.operator.forward(image))
 
     def adjoint(self, weights: Array) -> Array:
-        return self.operator.adjoint(self.project(weights))
+        return self.operator.adjoint(self.weights * self.project(weights))
 
-    @cached_property
-    def known_noise_variance(self) -> float | None:
-        noise = self.readings.noise
-        return None if noise is None else float(np.mean(noise**2))
+    def unexplained(self, predicted: Array, known: Array) -> Array:
+        """The buckets less a prediction, and less the nuisance terms that fit the `known` ones."""
+        terms = np.column_stack([self.slow, self.sums / self._full_sum])
+        left = self.readings.buckets - predicted
+        return np.asarray(left - terms @ np.linalg.lstsq(terms[known], left[known], _ROUNDING)[0])
 
     def with_mean(self, detail: Array, error_std: float) -> tuple[Array, tuple[str, ...]]:
         """The (H, W) image with its mean put back by least squares, and what had to be assumed.
@@ -71,10 +87,9 @@ class Problem:
         error in predicting a bucket.
         """
         detail = detail - detail.mean()
-        left = self.readings.buckets - self.operator.forward(detail)
-        trend = self._slow[:, 1:]
-        sums = self._sums - trend @ (self._sums @ trend)
-        varying = sums - sums.mean()
+        left = self.weights * (self.readings.buckets - self.operator.forward(detail))
+        slow = self.weights[:, None] * self.slow
+        sums, varying = (_beside(self.weights * self.sums, terms) for terms in (slow[:, 1:], slow))
         smallest = _ROUNDING * self._full_sum * np.sqrt(len(sums))
         if np.linalg.norm(sums) <= smallest:
             return (detail - np.quantile(detail, 0.01)).reshape(self.shape), (NO_MEAN,)
@@ -86,20 +101,28 @@ class Problem:
             mean = mean_beside_offset
         return (detail + mean).reshape(self.shape), ()
 
-    def _is_scan(self) -> bool:
-        """Whether patterns light so few pixels that a trend in the buckets is real shading."""
-        patterns = self.readings.patterns
-        lit = (self._sums / self.pixels - patterns.off) / (patterns.on - patterns.off)
-        coverage = float(np.median(np.minimum(lit, 1 - lit)))
-        return coverage <= max(_SCAN_COVERAGE, 1.5 / self.pixels)
 
-    def _offset_and_trend(self, drift: bool) -> Array:
-        """Orthonormal polynomials in time, the constant first."""
-        count, times = len(self.readings), self.readings.times
-        if times is None or np.ptp(times) == 0:
-            times = np.arange(count)
-        degree = min(_MAX_TREND_DEGREE, count // _READINGS_PER_TREND_TERM) if drift else 0
-        return np.linalg.qr(legvander(2 * (times - times.min()) / np.ptp(times) - 1, degree)).Q
+def _polynomials(times: Array, *, trend: bool) -> Array:
+    """Orthonormal polynomials in time, the constant first."""
+    degree = min(_MAX_TREND_DEGREE, len(times) // _READINGS_PER_TREND_TERM) if trend else 0
+    return np.linalg.qr(legvander(2 * (times - times.min()) / np.ptp(times) - 1, degree)).Q
+
+
+def _weights(noise: Array | None, count: int) -> tuple[Array, float | None]:
+    """Row weights that even out the noise, and its variance after them.
+
+    Mild differences are left alone, since weights cost orthogonal patterns their orthogonality.
+    """
+    if noise is None:
+        return np.ones(count), None
+    typical = float(np.median(noise))
+    if typical == 0 or np.sqrt(np.mean(noise**2)) < _UNEVEN_NOISE * np.quantile(noise, 0.25):
+        return np.ones(count), float(np.mean(noise**2))
+    return typical / np.maximum(noise, typical / 4), typical**2
+
+
+def _beside(values: Array, terms: Array) -> Array:
+    return np.asarray(values - terms @ np.linalg.lstsq(terms, values)[0])
 
 
 def _span(columns: Array) -> Array:

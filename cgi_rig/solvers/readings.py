@@ -24,9 +24,15 @@ class Readings:
     def __len__(self) -> int:
         return len(self.buckets)
 
+    @property
+    def moments(self) -> Array:
+        """The times, or failing those the order."""
+        known = self.times is not None and len(self) and np.ptp(self.times) > 0
+        return np.asarray(self.times) if known else np.arange(len(self), dtype=np.float64)
+
     def select(self, key: Any) -> "Readings":
-        noise, times = (None if part is None else part[key] for part in (self.noise, self.times))
-        return Readings(self.patterns.select(key), self.buckets[key], noise, times)
+        noise = None if self.noise is None else self.noise[key]
+        return Readings(self.patterns.select(key), self.buckets[key], noise, self.moments[key])
 
     def then(self, later: "Readings") -> "Readings":
         def both(first: Array | None, second: Array | None) -> Array | None:

@@ -1,12 +1,13 @@
-"""The figure of a simulated run: what was there, and what the solvers made of it."""
+"""Figures of results."""
 
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from cgi_rig.patterns.source import Array
 from cgi_rig.reconstruction import valid_readings
-from cgi_rig.solvers import OnProgress, make_solver, unwatched
+from cgi_rig.solvers import OnProgress, Result, make_solver, unwatched
 from cgi_rig.solvers.metrics import in_units_of, psnr
 from cgi_rig.solvers.problem import MIN_READINGS
 from cgi_rig.store import Run
@@ -45,3 +46,18 @@ def save_run_figure(
     curve.legend()
     figure.savefig(path, dpi=110)
     return scores
+
+
+def save_result_figure(path: Path, result: Result, solver: str) -> None:
+    """The image, and beside it each pixel's standard error if the solver gives one."""
+    title = f"{solver}, {result.readings} readings, quality {result.quality:.2f}"
+    pictures: list[tuple[str, Array, str, float | None]] = [(title, result.image, "gray", None)]
+    if result.std is not None:
+        pictures.append(("Standard error", result.std, "magma", 0))
+    figure = Figure(figsize=(5 * len(pictures), 4.2), layout="constrained")
+    for position, (name, picture, colours, lowest) in enumerate(pictures, 1):
+        panel = figure.add_subplot(1, len(pictures), position, title=name)
+        drawn = panel.imshow(picture, cmap=colours, vmin=lowest)
+        figure.colorbar(drawn, label="Bucket units per unit of pattern")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)

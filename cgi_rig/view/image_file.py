@@ -40,7 +40,7 @@ def check_image_path(path: Path, *inputs: Path | None) -> None:
     for other in filter(None, inputs):
         both_exist = path.exists() and other.exists()
         if path.samefile(other) if both_exist else path.resolve() == other.resolve():
-            raise InputError(f"The image would overwrite {other}: give --out another name.")
+            raise InputError(f"The image would overwrite {other}: give it another name.")
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"Cannot save an image as {path}: end it in {', '.join(_WRITERS)}.")
 

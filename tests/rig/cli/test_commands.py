@@ -14,7 +14,7 @@ import cgi_rig
 from cgi_rig.online.update import Update
 from cgi_rig.solvers.metrics import in_units_of, psnr
 from cgi_rig.view.terminal import TerminalView
-from tests.cases import built_in
+from tests.cases import built_in, measure
 
 
 def test_help_loads_no_heavy_library():
@@ -50,6 +50,31 @@ def test_acquire_info_and_reconstruct(cli):
         assert np.corrcoef(np.ravel(png), image.ravel())[0, 1] > 0.99
 
 
+def test_reconstruct_reports_quality_and_outliers_and_saves_the_errors(cli):
+    case = measure(built_in("letter", (32, 32)), "random", 500, 30)
+    case.buckets[[7, 90]] = 0
+    cgi_rig.import_run("a.cgirun", case.patterns, case.buckets)
+    said = cli("reconstruct a.cgirun --out image.npy --std std.npy --figure both.png").stdout
+    assert "Quality: 0.9" in said or "Quality: 1.00" in said
+    assert "spikes: 2 (rows 7, 90)" in said
+    assert np.mean(np.abs(np.load("image.npy") - case.truth) < 1.645 * np.load("std.npy")) > 0.8
+    with Image.open("both.png") as figure:
+        assert figure.width > 2 * figure.height
+    assert (
+        "no errors"
+        in cli("reconstruct a.cgirun --solver correlation --out a.npy --std b.npy", code=1).stderr
+    )
+
+
+def test_readings_without_an_image_are_not_passed_off_as_one(cli):
+    case = measure(built_in("letter", (32, 32)), "random", 300, 30)
+    cgi_rig.import_run("a.cgirun", case.patterns, np.roll(case.buckets, 1))
+    assert "carry no image" in cli("reconstruct a.cgirun --out image.png", code=1).stderr
+    assert not Path("image.png").exists()
+    assert "no better than chance" in cli("reconstruct a.cgirun --out image.png --force").stdout
+    assert Path("image.png").exists()
+
+
 def test_acquire_shows_the_users_own_patterns(cli):
     own = np.random.default_rng(0).choice([-1, 1], (40, 6, 9))
     np.save("own.npy", own)
@@ -66,7 +91,7 @@ def test_a_trained_dictionary_is_used(cli):
     cli("train pictures --size 48 --out masks.dict")
     cli("acquire a.cgirun --patterns random --size 32 --count 400 --solver none")
     cli("reconstruct a.cgirun --solver vmp --out shipped.npy")
-    cli("reconstruct a.cgirun --solver vmp --dictionary masks.dict --out own.npy")
+    cli("reconstruct a.cgirun --dictionary masks.dict --out own.npy")
     truth = cgi_rig.open_run("a.cgirun").truth
     assert not np.allclose(np.load("own.npy"), np.load("shipped.npy"), atol=1e-6)
     assert psnr(in_units_of(truth, np.load("own.npy")), truth) > 20
@@ -122,6 +147,6 @@ def test_the_terminal_draws_two_pixels_a_character():
         file=io.StringIO(), force_terminal=True, color_system="truecolor", width=80, height=30
     )
     view = TerminalView(console, 10)
-    view.show_update(Update(10, np.array([[0.0, 1.0], [1.0, 0.0]]), None, (), False))
+    view.show_update(Update(10, np.array([[0.0, 1.0], [1.0, 0.0]])))
     console.print(view)
     assert "\x1b[38;2;0;0;0;48;2;255;255;255m▀" in console.file.getvalue()

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy import io, linalg, ndimage
 
+pytestmark = pytest.mark.parametrize("solver", ["learned", "vmp"])
+
 
 def walsh_inverse(path):
     volts = np.array(path.read_text().replace(",", ".").split(), dtype=float).reshape(-1, 2)
@@ -21,20 +23,20 @@ def correlation(first, second):
 
 
 @pytest.mark.parametrize(("options", "least"), [("", 0.96), ("--first 1024", 0.92)])
-def test_the_resolution_chart(cli, shared_data, options, least):
+def test_the_resolution_chart(cli, solver, shared_data, options, least):
     path = shared_data / "measured/walsh-64/usaf1_271125.txt"
     assert "wrong pair sum" in cli("import --patterns walsh --pairs", path, "run.cgirun").stdout
-    cli(f"reconstruct run.cgirun --solver vmp --out image.npy {options}")
+    cli(f"reconstruct run.cgirun --solver {solver} --out image.npy {options}")
     assert correlation(np.load("image.npy"), walsh_inverse(path)) > least
 
 
-def test_the_wing_keeps_its_fine_veins(cli, shared_data):
+def test_the_wing_keeps_its_fine_veins(cli, solver, shared_data):
     def fine(image):
         return ndimage.gaussian_filter(image, 0.7) - ndimage.gaussian_filter(image, 2)
 
     path = shared_data / "measured/walsh-64/ala1_181125.txt"
     cli("import --patterns walsh --pairs", path, "run.cgirun")
-    cli("reconstruct run.cgirun --solver vmp --out image.npy")
+    cli(f"reconstruct run.cgirun --solver {solver} --out image.npy")
     veins = np.s_[2:45, 2:30]
     ours, plain = (
         fine(image / image.mean())[veins] for image in (np.load("image.npy"), walsh_inverse(path))
@@ -43,10 +45,10 @@ def test_the_wing_keeps_its_fine_veins(cli, shared_data):
     assert ours.std() > 0.7 * plain.std()
 
 
-def test_the_car(cli, shared_data):
+def test_the_car(cli, solver, shared_data):
     path = shared_data / "measured/hadamard-32/Car_boat_roi_17_data.mat"
     cli("import", path, "run.cgirun", "--patterns", path)
-    cli("reconstruct run.cgirun --solver vmp --out image.npy")
+    cli(f"reconstruct run.cgirun --solver {solver} --out image.npy")
     contents = io.loadmat(path)
     plain = contents["data"].ravel() @ contents["vecs"]
     assert correlation(np.load("image.npy").ravel()[1:], plain[1:]) > 0.99

@@ -1,0 +1,74 @@
+"""How well an image predicts readings that it was not fitted to: a check that needs no truth."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cgi_rig.patterns.source import Array
+from cgi_rig.solvers.linear import PROBE_SEED
+from cgi_rig.solvers.outliers import by_coarseness, robust_spread
+from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.readings import Readings
+from cgi_rig.solvers.result import Fit, Result
+
+_FOLDS = 8
+_ENOUGH_HELD_OUT = 500
+_CHANCE_SIGMAS, _CERTAIN_SIGMAS = 3.3, 5.0
+_ENOUGH_TO_DENY, _ENOUGH_TO_DENY_ORDERLY = 120, 900
+_MIN_READINGS = 32
+_CLIP_SIGMAS = 3.0
+_MAX_LEVERAGE = 0.5
+
+
+def held_out_fit(readings: Readings, solve: Callable[[Readings], Result]) -> Fit:
+    """Leave out an eighth of the readings at a time, until enough have been predicted."""
+    if len(readings) < _MIN_READINGS:
+        return Fit()
+    problem = Problem(readings)
+    folds = np.random.default_rng(PROBE_SEED).permutation(len(readings)) % _FOLDS
+    # The image's mean may rest on one all-on reading.
+    unusual = (problem.sums - problem.sums.mean()) ** 2
+    folds[unusual > _MAX_LEVERAGE * unusual.sum()] = -1
+
+    measured, predicted = np.empty(0), np.empty(0)
+    for fold in range(_FOLDS):
+        held = folds == fold
+        image = solve(readings.select(~held)).image
+        buckets = problem.operator.forward(np.ravel(image - image.mean()))
+        # Offset and drift are no part of the score, so they are taken off both.
+        whole, missed = (
+            problem.unexplained(guess, ~held)[held] for guess in (0 * buckets, buckets)
+        )
+        measured, predicted = np.append(measured, whole), np.append(predicted, whole - missed)
+        correlation, sigmas = _score(measured, predicted)
+        if len(measured) >= _ENOUGH_HELD_OUT and sigmas > _CERTAIN_SIGMAS:
+            break
+    if sigmas > _CHANCE_SIGMAS:
+        return Fit(correlation, True)
+    enough = _ENOUGH_TO_DENY_ORDERLY if _falls_with_fineness(problem) else _ENOUGH_TO_DENY
+    return Fit(correlation, False if len(measured) >= enough else None)
+
+
+def _falls_with_fineness(problem: Problem) -> bool:
+    """Coarse patterns with larger buckets than fine ones speak for an image by themselves."""
+    if (coarse_first := by_coarseness(problem)) is None:
+        return False
+    coarse, *_, fine = np.array_split(problem.data[coarse_first], 4)
+    return bool(np.std(coarse) > 2 * np.std(fine) and robust_spread(coarse) > robust_spread(fine))
+
+
+def _score(measured: Array, predicted: Array) -> tuple[float, float]:
+    """The correlation, and how many times it exceeds chance.
+
+    Both are clipped, or a few coarse Walsh patterns would decide everything.
+    """
+
+    def tamed(values: Array) -> Array:
+        values = values - np.median(values)
+        limit = max(_CLIP_SIGMAS * robust_spread(values), np.quantile(np.abs(values), 0.97))
+        values = np.clip(values, -limit, limit)
+        return np.asarray((values - values.mean()) / (values.std() or 1.0))
+
+    products = tamed(measured) * tamed(predicted)
+    sigmas = products.sum() / (np.linalg.norm(products - products.mean()) or 1.0)
+    return float(products.mean()), float(sigmas)

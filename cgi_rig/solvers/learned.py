@@ -1,0 +1,48 @@
+"""`learned`: a small trained denoiser as the prior."""
+
+import math
+
+from cgi_rig.patterns.source import Array
+from cgi_rig.solvers.admm import Admm
+from cgi_rig.solvers.amp import Amp
+from cgi_rig.solvers.bayesian import Bayesian, Scheme
+from cgi_rig.solvers.denoiser import Denoiser
+from cgi_rig.solvers.linear import Spectrum
+from cgi_rig.solvers.problem import Problem
+
+# The error that the denoiser is taken to leave, over the image's variance, as the loop goes on.
+_FIRST_ERROR, _LAST_ERROR, _ANNEALING_STEPS = 0.1, 0.003, 10
+
+
+class Learned(Bayesian):
+    def start(self, problem: Problem, spectrum: Spectrum) -> Scheme:
+        denoiser = Denoiser(problem.shape)
+        if spectrum.random:  # AMP diverges on any other patterns
+            return Amp(denoiser, problem)
+        # The loop's unit assumes a white image. Orthogonal patterns take its strongest part first.
+        image_variance = spectrum.rank / problem.pixels if spectrum.flat else 1.0
+        return Admm(_AnnealedPrior(denoiser, image_variance), problem, spectrum)
+
+
+class _AnnealedPrior:
+    """The denoiser has no variance of its own to report, so that follows a schedule."""
+
+    iterations = 15
+    averaged = 4
+    noise_weight = 1.0
+
+    def __init__(self, denoiser: Denoiser, image_variance: float) -> None:
+        self._denoiser, self._image_variance = denoiser, image_variance
+        self._steps = 0
+
+    def working_variance(self, variance: float, sampled: float) -> float:
+        # What the patterns miss is not white noise, and needs less smoothing than that would.
+        return min(variance * math.sqrt(sampled), self._image_variance)
+
+    def denoise(self, image: Array, variance: float, sampled: float) -> tuple[Array, float]:
+        self._steps += 1
+        error = _FIRST_ERROR * (_LAST_ERROR / _FIRST_ERROR) ** min(
+            self._steps / _ANNEALING_STEPS, 1
+        )
+        denoised = self._denoiser.denoise(image[None], math.sqrt(variance))[0]
+        return denoised, self._image_variance * error
