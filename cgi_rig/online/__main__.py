@@ -1,28 +1,36 @@
-"""The solver's process. It writes updates to its output until its input is closed."""
+"""The solver's process. It writes updates to its output for as long as a flag file exists.
 
-import os
+A pipe would be neater than a file, but on Windows a thread that waits on one can hang imports.
+"""
+
 import pickle
 import signal
 import sys
-import threading
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 
-def main(path: str, solver: str) -> None:
+_LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
+
+
+def main(path: str, solver: str, flag: str, parent_id: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run, which then ends this
+    with suppress(psutil.Error):
+        psutil.Process().nice(_LOW_PRIORITY)
     from cgi_rig.errors import CgiRigError
     from cgi_rig.online.follow import follow
 
-    ended = threading.Event()
+    parent = psutil.Process(int(parent_id))
 
-    def await_end() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        ended.set()
+    def running() -> bool:
+        if not parent.is_running():
+            sys.exit()
+        return Path(flag).exists()
 
-    threading.Thread(target=await_end, daemon=True).start()
     output, sys.stdout = sys.stdout.buffer, sys.stderr
     try:
-        for update in follow(Path(path), solver, ended):
+        for update in follow(Path(path), solver, running):
             pickle.dump(update, output)
             output.flush()
     except CgiRigError as error:

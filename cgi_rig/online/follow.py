@@ -1,7 +1,7 @@
 """Following a run file as it grows."""
 
-import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,17 +19,17 @@ from cgi_rig.store.run import stored_readings
 _POLL_S = 0.05
 
 
-def follow(path: Path, solver: str, ended: threading.Event) -> Iterator[Update]:
+def follow(path: Path, solver: str, running: Callable[[], bool]) -> Iterator[Update]:
     """A warm-started image whenever there are new readings, skipping ahead if it falls behind."""
     # Load or compile the kernels while the first block is still on the screen.
     reconstruct(make_patterns("random", 8, 16), np.arange(16.0), solver)
     warm, seen = make_solver(solver), 0
-    while not ended.is_set():
+    while running():
         stored = seen
         with suppress(InputError):  # the file may not be there yet
             stored = stored_readings(path)
         if stored == seen:
-            ended.wait(_POLL_S)
+            time.sleep(_POLL_S)
             continue
         seen = stored
         if len(readings := valid_readings(open_run(path))) >= MIN_READINGS:

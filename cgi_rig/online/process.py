@@ -9,16 +9,14 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from os import PathLike
+from pathlib import Path
 from typing import Self
-
-import psutil
 
 from cgi_rig.errors import CgiRigError, look_up
 from cgi_rig.online.update import Update
 from cgi_rig.solvers import DEFAULT_SOLVER, SOLVERS
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
 
 
 class LiveSolver:
@@ -39,19 +37,21 @@ class LiveSolver:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._complaints = stack.enter_context(tempfile.TemporaryFile())
+            folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            self._flag = Path(folder, "running")
+            self._flag.touch()
+            self._complaints = stack.enter_context(Path(folder, "complaints").open("w+b"))
             # Not multiprocessing, which would run an unguarded user's script a second time.
+            command = [sys.executable, "-P", "-m", "cgi_rig.online", *self._arguments]
             self._process = stack.enter_context(
                 subprocess.Popen(
-                    [sys.executable, "-P", "-m", "cgi_rig.online", *self._arguments],
-                    stdin=subprocess.PIPE,
+                    [*command, str(self._flag), str(os.getpid())],
+                    stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=self._complaints,
                     env={**os.environ, **_ONE_THREAD, "PYTHONIOENCODING": "utf-8"},
                 )
             )
-            with suppress(psutil.Error):
-                psutil.Process(self._process.pid).nice(_LOW_PRIORITY)
             self._listener = threading.Thread(target=self._listen)
             self._listener.start()
             stack.callback(self._listener.join)
@@ -64,8 +64,7 @@ class LiveSolver:
 
     def finish(self) -> Update:
         """Once the run has ended: wait for the image from all its readings."""
-        assert self._process.stdin
-        self._process.stdin.close()
+        self._flag.unlink(missing_ok=True)
         self._listener.join()
         if self.latest and self.latest.verdict:
             return self.latest
