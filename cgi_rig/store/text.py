@@ -6,6 +6,7 @@ be a reading, but cannot be read as one, stops the import.
 
 import logging
 import re
+import unicodedata
 from pathlib import Path
 
 import charset_normalizer
@@ -19,7 +20,7 @@ _log = logging.getLogger(__name__)
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 _REPR = re.compile(r"(?:np|numpy)\.\w+\(([^()]*)\)")
 _FAILED_READING = re.compile(
-    r'""|#[A-Z/0]+[!?]?|#+|-+|n/?a|null|none|err(or)?|ov(er)?lo?a?d|ol', re.IGNORECASE
+    r'""|#[A-Z/0]+[!?]?|#+|-{1,3}|n/?a|null|none|err(or)?|ov(er)?lo?a?d|ol', re.IGNORECASE
 )
 _ONE_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _NOT_TWO_COUNTS = re.compile(r"-.*|.*,0\d.*|.*e.*", re.IGNORECASE)
@@ -29,7 +30,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 def read_table(path: Path, *, two_columns_possible: bool) -> Array:
     """The (rows, columns) of numbers below any title or header."""
     text = str(charset_normalizer.from_path(path).best() or "")
-    text = _REPR.sub(r"\1", text.replace("−", "-"))
+    text = _REPR.sub(r"\1", unicodedata.normalize("NFKC", text).replace("−", "-"))
     lines = _data_lines(path, text.splitlines())
     decimal_comma = _has_decimal_commas(path, list(lines.values()), two_columns_possible)
 
@@ -62,18 +63,30 @@ def _data_lines(path: Path, all_lines: list[str]) -> dict[int, str]:
     lines = {
         number: line.strip().rstrip(",; \t")
         for number, line in enumerate(all_lines, 1)
-        if line.strip(",; \t\xa0") and not re.match(r"\s*#\s", line)
+        if line.strip(",; \t") and not re.match(r"\s*#\s", line)
     }
+    above = 0
     for number, line in lines.items():
         fields = [field for field in re.split(r"[\s,;|\"]+", line) if field]
         if fields and all(map(_NUMBER.fullmatch, fields)):
+            if above and _could_be_a_reading(lines[above], line):
+                raise InputError(
+                    f"Line {above} of {path} has {lines[above]!r}, which looks like a failed "
+                    "reading: put a plain number there, or remove the line if it is a header."
+                )
             return {later: line for later, line in lines.items() if later >= number}
-        if _FAILED_READING.fullmatch(line) and not re.fullmatch(r"-{4,}", line):
-            raise InputError(
-                f"Line {number} of {path} has {line!r}, which looks like a failed reading: put a "
-                "number there, or remove the line if it is a header."
-            )
-    raise InputError(f"{path} has no line of numbers: is it the file with the readings?")
+        above = number
+    raise InputError(
+        f"{path} has no line of numbers alone: check that it is the file with the readings, and "
+        "remove any column of text."
+    )
+
+
+def _could_be_a_reading(header: str, first_line: str) -> bool:
+    """An error code, or a few characters around a number with as many decimals as the next."""
+    decimals = [len(digits) for digits in re.findall(r"\d[.,](\d{2,})", f"{first_line} {header}")]
+    in_header = re.search(r"\d[.,]\d{2}", header) and len(header) < len(first_line) + 10
+    return bool(_FAILED_READING.fullmatch(header) or (in_header and len(set(decimals)) == 1))
 
 
 def _is_numbered_header(rows: list[list[str]]) -> bool:

@@ -6,7 +6,7 @@ A key for another kind of device is allowed, so that `kind` alone switches betwe
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from cgi_drivers import pda100a2, planes
 from cgi_drivers.protocols import Stream
@@ -18,6 +18,10 @@ _OneLine = Annotated[str, Field(pattern=r"^[ -~]+$")]
 
 _CARD_RATE_HZ = 50_000.0
 _TRIGGERED_RATE_HZ = 125_000.0
+
+
+def _unquoted(value: object) -> object:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
 class Table(BaseModel):
@@ -36,7 +40,7 @@ class ProjectorSettings(Table):
 
 class DetectorSettings(Table):
     kind: Literal["nidaq", "visa", "simulated"]
-    gain_db: pda100a2.GainDb = 30
+    gain_db: Annotated[pda100a2.GainDb, BeforeValidator(_unquoted)] = 30
     volts_per_ampere: _Positive | None = None
     bandwidth_hz: _Positive | None = None
     range_v: float = Field(10.0, gt=0, le=10)

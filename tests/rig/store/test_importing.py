@@ -15,7 +15,7 @@ from tests.cases import built_in
     separator=st.sampled_from(["\t", ";", " ", "\n", "\r\n", "\n\n", ", "]),
     number=st.sampled_from(["{:.6f}", "{:.8e}"]),
     decimal=st.sampled_from(".,"),
-    title=st.sampled_from(["", "Mesure n° 3\n\nbucket (V)\n", "# 12\n"]),
+    title=st.sampled_from(["", "Mesure n° 3\n\nbucket (V)\n", "# 12\n", 'run 7\n""\nvolts\n']),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
 def test_text_reads_the_same_however_it_was_saved(
@@ -40,6 +40,7 @@ def test_text_reads_the_same_however_it_was_saved(
         ("1.0\n#N/A\n3.0", False, "Line 2 .* '#N/A'"),
         ('1.0\n""\n3.0', False, "Line 2 .* an empty cell"),
         ("volts\nOVLD\n2.0\n3.0", False, "failed reading"),
+        ("ca. 1.91\n2.05\n3.10", False, "failed reading"),
         ("1,895\n921\n1,027", False, "thousands"),
         ("nothing here", False, "no line of numbers"),
     ],
