@@ -68,7 +68,9 @@ class OnlineSolver:
     def add(
         self, patterns: ArrayLike | Patterns, buckets: ArrayLike, noise: ArrayLike | None = None
     ) -> None:
-        new = checked_readings(patterns, buckets, noise)
+        # A copy, since the caller may fill the same array with the next patterns.
+        own = patterns.copy() if isinstance(patterns, np.ndarray) else patterns
+        new = checked_readings(own, buckets, noise)
         self._readings = self._readings.then(new) if self._readings else new
 
     def refresh(self) -> Result:

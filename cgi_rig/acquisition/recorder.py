@@ -21,6 +21,8 @@ _REMEDIES: dict[str, str] = {
     Reason.CLIPPED: "The detector clips: turn its gain down a step.",
     Reason.TRIGGER: "Check the trigger line's cable and earth.",
     Reason.COUNTER: "Check that the patch's diode is in place and shaded from the patterns.",
+    Reason.SLOW_METER: "Its replies have slowed since the start: put it on a fixed range, or raise "
+    "integration_ms under [sync].",
     Reason.SPIKE: "The signal is full of spikes: check the detector's cable, earth and supply.",
 }
 _SLIP_REMEDY = (

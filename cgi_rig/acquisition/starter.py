@@ -49,7 +49,7 @@ class _Found:
     def lines(self) -> list[str]:
         if self.choices:
             return [f"{self.what} found:", *(f"  {choice}" for choice in self.choices)]
-        return [f"No {self.what.lower()} found. {self.trouble}"]
+        return [f"{self.what} found: none. {self.trouble}"]
 
     def comment(self) -> str:
         return "\n".join(f"# {' '.join(line.splitlines())}" for line in self.lines())

@@ -20,7 +20,7 @@ class Amp:
     predicting each reading without having seen it.
     """
 
-    iterations = 12
+    iterations = 10
 
     def __init__(self, denoiser: Denoiser, problem: Problem) -> None:
         self._denoiser = denoiser

@@ -20,6 +20,7 @@ from cgi_rig.solvers.screening import Sieve
 
 _MIN_WARM_ITERATIONS = 3
 _ROUNDS = 4
+_DIVERGED = 1.5  # times the error of predicting nothing
 
 
 class Scheme(Protocol):
@@ -67,7 +68,10 @@ class Bayesian(ABC):
 
     def solve(self, readings: Readings, on_progress: OnProgress = unwatched) -> Result:
         whole = Problem(readings)
-        spectrum = measure_spectrum(whole)
+        return self._solve(whole, measure_spectrum(whole), on_progress)
+
+    def _solve(self, whole: Problem, spectrum: Spectrum, on_progress: OnProgress) -> Result:
+        readings = whole.readings
         if spectrum.trace <= 0 or whole.blank:
             image, notes = whole.with_mean(np.zeros(whole.pixels), 0.0)
             return Result(
@@ -88,6 +92,11 @@ class Bayesian(ABC):
             for done in range(1, iterations + 1):
                 scheme.step()
                 on_progress(1 - 0.2**round_ * (1 - 0.8 * done / iterations))
+            if (
+                spectrum.random
+                and scheme.prediction_variance > _DIVERGED * sieve.problem.data.var()
+            ):
+                return self._solve(whole, replace(spectrum, random=False), on_progress)
             # An image is slow to forget bad readings, so a solve from cold starts again.
             if round_ == _ROUNDS - 1 or not sieve.revise(scheme.image, scheme.errors):
                 break
@@ -95,17 +104,23 @@ class Bayesian(ABC):
             scheme, sieve, spectrum.random, past.started_with if past else len(readings)
         )
         on_progress(1.0)
-        return self._result(sieve.problem, scheme, np.flatnonzero(~sieve.kept))
+        return self._result(sieve.problem, spectrum, scheme, np.flatnonzero(~sieve.kept))
 
-    def _result(self, problem: Problem, scheme: Scheme, set_aside: Array) -> Result:
+    def _result(
+        self, problem: Problem, spectrum: Spectrum, scheme: Scheme, set_aside: Array
+    ) -> Result:
         readings, prediction_std = problem.readings, math.sqrt(scheme.prediction_variance)
         image, notes = problem.with_mean(scheme.image, prediction_std)
         noise_std = math.sqrt(scheme.noise_variance)
         plain = Result(image, len(readings), noise_std, prediction_std, notes, set_aside)
+        # What passes for noise in a few random readings may as well be detail that they missed.
+        doubtful = spectrum.random and readings.noise is None
+        unmeasured = doubtful * (1 - spectrum.rank / problem.pixels) / 2
+        least_variance = unmeasured * prediction_std**2 * problem.size / spectrum.trace
         return replace(
             plain,
-            find_std=partial(simulated_std, readings, plain, self._solve_afresh),
-            find_fit=partial(held_out_fit, readings, self._solve_afresh),
+            find_std=partial(simulated_std, readings, plain, least_variance, self._solve_afresh),
+            find_fit=partial(held_out_fit, readings, image, self._solve_afresh),
         )
 
     def _solve_afresh(self, readings: Readings) -> Result:

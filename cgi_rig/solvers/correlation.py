@@ -20,5 +20,5 @@ class Correlation:
         gain = float(np.linalg.lstsq(predicted[:, None], problem.data)[0][0])
         image, notes = problem.with_mean(gain * image, float(np.std(problem.data)))
         on_progress(1.0)
-        fit = partial(held_out_fit, readings, self.solve)
+        fit = partial(held_out_fit, readings, image, self.solve)
         return Result(image, len(readings), notes=notes, find_fit=fit)

@@ -18,7 +18,9 @@ _EVEN_SHARE = 0.05  # of the mean square error, for faint detail that the result
 _CALIBRATION = 1.2  # gives 90% coverage on pictures that neither training nor the benchmark uses
 
 
-def simulated_std(readings: Readings, result: Result, solve: Callable[[Readings], Result]) -> Array:
+def simulated_std(
+    readings: Readings, result: Result, least_variance: float, solve: Callable[[Readings], Result]
+) -> Array:
     """The errors of solving shifted copies of a result, scaled by how much easier those were.
 
     The measure of that is how well each solve predicts readings.
@@ -38,4 +40,5 @@ def simulated_std(readings: Readings, result: Result, solve: Callable[[Readings]
         missed.append(again.prediction_std or 0.0)
     squares = ndimage.gaussian_filter(squares, _SMOOTHING_PX) + _EVEN_SHARE * squares.mean()
     harder = (result.prediction_std or 0.0) / np.mean(missed) if any(missed) else 1.0
-    return np.asarray(_CALIBRATION * harder * np.sqrt(squares / len(_SHIFTS)))
+    variances = (_CALIBRATION * harder) ** 2 * squares / len(_SHIFTS)
+    return np.asarray(np.sqrt(variances + max(0.0, least_variance - variances.mean())))

@@ -7,7 +7,7 @@ import numpy as np
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.linear import PROBE_SEED
 from cgi_rig.solvers.outliers import by_coarseness, robust_spread
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.problem import MIN_READINGS, Problem
 from cgi_rig.solvers.readings import Readings
 from cgi_rig.solvers.result import Fit, Result
 
@@ -20,12 +20,12 @@ _CLIP_SIGMAS = 3.0
 _MAX_LEVERAGE = 0.5
 
 
-def held_out_fit(readings: Readings, solve: Callable[[Readings], Result]) -> Fit:
+def held_out_fit(readings: Readings, image: Array, solve: Callable[[Readings], Result]) -> Fit:
     """Leave out an eighth of the readings at a time, until enough have been predicted."""
     if len(readings) < _MIN_READINGS:
         return Fit()
     problem = Problem(readings)
-    folds = np.random.default_rng(PROBE_SEED).permutation(len(readings)) % _FOLDS
+    folds = _folds(problem)
     # The image's mean may rest on one all-on reading.
     unusual = (problem.sums - problem.sums.mean()) ** 2
     folds[unusual > _MAX_LEVERAGE * unusual.sum()] = -1
@@ -33,8 +33,10 @@ def held_out_fit(readings: Readings, solve: Callable[[Readings], Result]) -> Fit
     measured, predicted = np.empty(0), np.empty(0)
     for fold in range(_FOLDS):
         held = folds == fold
-        image = solve(readings.select(~held)).image
-        buckets = problem.operator.forward(np.ravel(image - image.mean()))
+        if not held.any() or (~held).sum() < MIN_READINGS:
+            return Fit()
+        partial = solve(readings.select(~held)).image
+        buckets = problem.operator.forward(np.ravel(partial - partial.mean()))
         # Offset and drift are no part of the score, so they are taken off both.
         whole, missed = (
             problem.unexplained(guess, ~held)[held] for guess in (0 * buckets, buckets)
@@ -45,8 +47,30 @@ def held_out_fit(readings: Readings, solve: Callable[[Readings], Result]) -> Fit
             break
     if sigmas > _CHANCE_SIGMAS:
         return Fit(correlation, True)
+    if _rests_on_a_few(problem, image):
+        return Fit(correlation)
     enough = _ENOUGH_TO_DENY_ORDERLY if _falls_with_fineness(problem) else _ENOUGH_TO_DENY
     return Fit(correlation, False if len(measured) >= enough else None)
+
+
+def _folds(problem: Problem) -> Array:
+    """A pattern's repeats and its inverse go with it, or they would give its reading away."""
+    rng = np.random.default_rng(PROBE_SEED)
+    probes = rng.standard_normal((2, problem.pixels))
+    marks = np.abs([problem.operator.forward(probe - probe.mean()) for probe in probes])
+    marks = np.round(1e3 * marks / (marks.std() or 1))
+    kinds = np.unique(marks, axis=1, return_inverse=True)[1].ravel()
+    return np.asarray(rng.permutation(kinds.max() + 1)[kinds] % _FOLDS)
+
+
+def _rests_on_a_few(problem: Problem, image: Array) -> bool:
+    """Whether a few readings make a picture with no negative light. No other can predict those."""
+    sizes = np.sort(np.abs(problem.data))
+    rest = sizes[: -(1 + len(sizes) // 50)]
+    rest_share = (rest @ rest) / (sizes @ sizes or 1)
+    rest_is_noise = np.sqrt(np.mean(rest**2)) < 1.1 * robust_spread(rest)
+    few = rest_share < (0.7 if rest_is_noise else 0.05)
+    return bool(few and np.quantile(image, 0.05) > -0.3 * image.max())
 
 
 def _falls_with_fineness(problem: Problem) -> bool:

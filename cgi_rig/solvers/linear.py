@@ -51,13 +51,20 @@ class Spectrum:
 def measure_spectrum(problem: Problem) -> Spectrum:
     """Lanczos quadrature from one random probe, with more steps the wider the spectrum is."""
     rng = np.random.default_rng(PROBE_SEED)
+    kurtoses = []
+
+    def back(buckets: Array) -> Array:
+        squares = (image := problem.adjoint(buckets)) ** 2
+        kurtoses.append(np.mean((squares / (squares.mean() or 1)) ** 2))
+        return image
+
     first: Callable[[Array], Array]
     second: Callable[[Array], Array]
     if problem.size <= problem.pixels:
-        first, second = problem.adjoint, problem.forward
+        first, second = back, problem.forward
         probe = problem.project(rng.choice([-1.0, 1.0], len(problem.data)))
     else:
-        first, second = problem.forward, problem.adjoint
+        first, second = problem.forward, back
         probe = rng.choice([-1.0, 1.0], problem.pixels)
     basis = [probe / max(float(np.linalg.norm(probe)), 1e-300)]
     matrix = np.zeros((_LANCZOS_STEPS.stop, _LANCZOS_STEPS.stop))
@@ -75,9 +82,11 @@ def measure_spectrum(problem: Problem) -> Spectrum:
         basis.append(following / length)
     values, shares = np.maximum(values, 0), vectors[0] ** 2
     rank, other = sorted((problem.size, problem.pixels))
-    random = problem.coverage > _RANDOM_COVERAGE and _is_marchenko_pastur(
-        values, shares, rank, other
+    # A beam's profile or an aperture shows as a heavy tail over the pixels.
+    even = (
+        problem.coverage > _RANDOM_COVERAGE and np.mean(kurtoses) < 3.05 + 12 / problem.pixels**0.5
     )
+    random = bool(even) and _is_marchenko_pastur(values, shares, rank, other)
     return Spectrum(values, rank * shares, random)
 
 

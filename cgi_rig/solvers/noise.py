@@ -6,6 +6,7 @@ import numpy as np
 
 from cgi_rig.patterns.source import Array, Basis
 from cgi_rig.solvers.linear import PROBE_SEED
+from cgi_rig.solvers.outliers import robust_spread
 from cgi_rig.solvers.problem import Problem
 
 _QUIET_SHARE = 0.15
@@ -34,6 +35,8 @@ def noise_from_quiet_areas(problem: Problem) -> NoiseRange | None:
     if unit[1] <= 0 or not _keeps_scales_apart(problem, unit[1]):
         return None
     overall, fine = _quiet_powers(problem, problem.data) / unit
+    # A ruling fills every area, but only a few of the readings.
+    fine = min(fine, robust_spread(np.diff(problem.data)) ** 2 / 2)
     levelness = 2 * fine / overall if overall else 0.0
     sampled = problem.size / problem.pixels
     return NoiseRange(fine, fine * min(1.0, max(levelness**2.25, 0.7 * sampled**2)))

@@ -13,6 +13,7 @@ from cgi_rig.patterns.source import Array, Shape
 from cgi_rig.solvers.linear import PROBE_SEED, Spectrum
 from cgi_rig.solvers.problem import Problem
 
+PICTURE_SHARE = 0.1  # so many large readings are the picture: those that lit a pinhole, say
 _MAD_TO_SIGMA = 1.4826
 _SUSPECT_SIGMAS = 5.0
 _LONE_SIGMAS = 10.0
@@ -39,7 +40,8 @@ def find_errors(problem: Problem, spectrum: Spectrum, left: Array) -> Array:
     sizes = np.abs(problem.weights * left)
     coarse_first = None if spectrum.random else by_coarseness(problem)
     if coarse_first is None:
-        return np.asarray(left * _stand_out(sizes, _SUSPECT_SIGMAS * robust_spread(sizes)))
+        errors = left * _stand_out(sizes, _SUSPECT_SIGMAS * robust_spread(sizes))
+        return np.asarray(errors * (np.mean(errors != 0) <= PICTURE_SHARE))
 
     padded = np.pad(sizes[coarse_first], _NEIGHBOURS // 2, "symmetric")
     usual = np.empty(len(left))

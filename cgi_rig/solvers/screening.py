@@ -6,7 +6,7 @@ import numpy as np
 
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.linear import Spectrum
-from cgi_rig.solvers.outliers import find_errors, robust_spread
+from cgi_rig.solvers.outliers import PICTURE_SHARE, find_errors, robust_spread
 from cgi_rig.solvers.problem import Problem
 
 _MIN_READINGS = 50
@@ -95,6 +95,8 @@ def _misfits(problem: Problem, errors: Array) -> Array:
         return np.zeros(len(errors), dtype=bool)
     sigmas = np.abs(errors) / max(robust_spread(errors), 1e-4 * float(problem.data.std()))
     large = sigmas > _MISFIT_SIGMAS
+    if large.mean() > PICTURE_SHARE:
+        return np.zeros_like(large)
     return np.asarray(large if large.sum() > 3 + 0.002 * len(errors) else sigmas > _CERTAIN_SIGMAS)
 
 

@@ -76,6 +76,11 @@ class HeldLocator:
             e for e in ends if checks.is_marker(levels.mended[e], MARKER == WHITE, contrast_v)
         )
         reason = None if len(found) == len(ends) else Reason.NO_MARKER
+        if (
+            np.median(spans.ends_s - spans.starts_s) > self._window_s / 2
+            and levels.spiked.mean() > 0.25
+        ):
+            reason = Reason.SLOW_METER
         return Located(
             levels,
             float(flips_s[0]),

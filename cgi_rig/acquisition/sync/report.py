@@ -22,6 +22,7 @@ class Reason(StrEnum):
     CONTRADICTED = "contradicted when shown again"
     UNCONFIRMED = "run ended before it was confirmed"
     LIGHT_JUMPED = "lamp or room light jumped"
+    SLOW_METER = "meter too slow"
     SPIKE = "spike"
     CLIPPED = "clipped"
 

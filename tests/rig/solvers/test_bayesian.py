@@ -11,6 +11,8 @@ FLOORS_DB = {
     "vmp": {"R500": 19.7, "R1000": 22.7, "H500": 23.0, "H1000": 25.7},
     "learned": dict(zip(CASES, (23.5, 26.7, 22.5, 25.1, 28.3), strict=True)),
 }
+DOWN, ACROSS = np.indices((32, 32))
+RADIUS_SQUARED = (DOWN - 16) ** 2 + (ACROSS - 16) ** 2
 pytestmark = pytest.mark.parametrize("solver", FLOORS_DB)
 
 
@@ -203,3 +205,70 @@ def test_too_few_readings_leave_the_quality_unknown(solver):
     result = solve(solver, measure(built_in("cells", (8, 8)), "random", 20, 30))
     assert np.isnan(result.quality)
     assert result.has_image is None
+
+
+def noisy(patterns, truth):
+    noise = 0.01 * np.random.default_rng(0).standard_normal(len(patterns))
+    return np.tensordot(patterns, truth, 2) + noise
+
+
+def relative_error(result, truth):
+    return np.linalg.norm(result.image - truth) / np.linalg.norm(truth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("beam", [np.exp(-RADIUS_SQUARED / 400), RADIUS_SQUARED < 220])
+def test_patterns_with_a_beam_profile_or_an_aperture(solver, beam, seed):
+    patterns = beam * np.random.default_rng(seed).integers(0, 2, (400, 32, 32))
+    truth = built_in("cells", (32, 32))
+    result = cgi_rig.reconstruct(patterns, noisy(patterns, truth), solver)
+    assert np.abs(result.image - truth)[RADIUS_SQUARED < 200].mean() < 0.12
+    assert result.has_image
+
+
+@pytest.mark.parametrize("fill", [0.1, 0.2, 0.3, 0.5])
+def test_the_readings_that_light_a_pinhole_are_not_outliers(solver, fill):
+    patterns, truth = np.random.default_rng(0).random((400, 32, 32)) < fill, RADIUS_SQUARED == 0
+    assert (
+        relative_error(cgi_rig.reconstruct(patterns, noisy(patterns, truth), solver), truth) < 0.2
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "count", "truth"),
+    [
+        ("fourier", 1024, ACROSS // 3 % 2),
+        ("walsh", 1024, (ACROSS // 4 + DOWN // 4) % 2),
+        ("raster", 1024, RADIUS_SQUARED == 0),
+    ],
+)
+def test_a_picture_that_rests_on_a_few_readings_is_kept_and_not_denied(
+    solver, family, count, truth
+):
+    patterns = cgi_rig.make_patterns(family, 32, count)
+    result = cgi_rig.reconstruct(patterns, noisy(patterns, truth), solver)
+    assert relative_error(result, truth) < 0.2
+    assert result.has_image is not False
+
+
+@pytest.mark.parametrize("twin", [lambda patterns: patterns, lambda patterns: 1 - patterns])
+def test_repeating_the_wrong_patterns_does_not_make_them_right(solver, twin):
+    wrong, shown = np.random.default_rng(0).integers(0, 2, (2, 200, 32, 32))
+    buckets = noisy(np.concatenate([shown, twin(shown)]), built_in("cells", (32, 32)))
+    result = cgi_rig.reconstruct(np.concatenate([wrong, twin(wrong)]), buckets, solver)
+    assert result.has_image is False
+
+
+def test_error_bars_are_wide_with_very_few_readings(solver):
+    case = measure(built_in("cells", (32, 32)), "random", 60, 40)
+    result = solve(solver, case)
+    assert np.mean(np.abs(result.image - case.truth) < 1.645 * result.std) > 0.6
+
+
+def test_the_online_solver_survives_a_reused_buffer(solver):
+    patterns, truth = np.random.default_rng(0).random((400, 32, 32)), built_in("letter", (32, 32))
+    online, buffer = cgi_rig.OnlineSolver(solver), np.empty((200, 32, 32))
+    for batch in (patterns[:200], patterns[200:]):
+        buffer[:] = batch
+        online.add(buffer, noisy(batch, truth))
+    assert relative_error(online.refresh(), truth) < 0.3
