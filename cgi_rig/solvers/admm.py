@@ -7,7 +7,7 @@ import numpy as np
 
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.linear import Spectrum, correct
-from cgi_rig.solvers.noise import noise_from_quiet_areas
+from cgi_rig.solvers.noise import NoiseRange, noise_from_quiet_areas
 from cgi_rig.solvers.problem import Problem
 
 _OVERSHOOT = 1.5
@@ -43,13 +43,17 @@ class Admm:
         self._recent: list[Array] = []
         self._variance = self._floor = 1.0
         self._learned_noise = _FIRST_NOISE_SHARE * power / problem.size
+        self._quiet: NoiseRange | None = None
+        self._quiet_size = 0  # the readings that it came from: a few more would not change it
         self.errors = problem.data
 
     def attach(self, problem: Problem, spectrum: Spectrum, rows: Array) -> None:
-        self._problem, self._spectrum = problem, spectrum
+        self._problem, self._spectrum, self._recent = problem, spectrum, []
         self._reported_noise = self._fixed_noise = known = problem.known_noise_variance
         orthogonal = spectrum.flat and problem.size < problem.pixels
-        if quiet := noise_from_quiet_areas(problem) if orthogonal else None:
+        if orthogonal and not 0.95 * self._quiet_size < problem.size < 1.2 * self._quiet_size:
+            self._quiet, self._quiet_size = noise_from_quiet_areas(problem), problem.size
+        if orthogonal and (quiet := self._quiet):
             if known is None:
                 self._reported_noise, self._fixed_noise = quiet.at_most, quiet.likely
             else:  # pair sums also count flicker that the two halves share, which cancels

@@ -10,6 +10,7 @@ from cgi_rig.solvers.linear import PROBE_SEED, Spectrum
 from cgi_rig.solvers.problem import Problem
 
 _NUDGE = 0.05  # of the noise, for the probe that measures the denoiser's divergence
+_EARLY_PROBES, _PROBE_EVERY = (1, 3), 6  # a probe doubles the cost of a step
 _AVERAGED = 3
 
 
@@ -27,7 +28,7 @@ class Amp:
         self._rng = np.random.default_rng(PROBE_SEED)
         self._recent = [np.zeros(problem.pixels)]
         self._rows, self.errors = np.empty(0, dtype=np.intp), np.empty(0)
-        self._fitted_share = 0.0
+        self._fitted_share, self._steps = 0.0, 0
 
     def attach(self, problem: Problem, spectrum: Spectrum, rows: Array) -> None:
         """`rows` number the problem's readings, so that those seen before keep their error."""
@@ -57,9 +58,13 @@ class Amp:
         problem = self._problem
         noisy = self._recent[-1] + problem.adjoint(self.errors) / self._gain
         noise = math.sqrt(self.prediction_variance / self._gain)
-        nudge = _NUDGE * noise * (2.0 * self._rng.integers(2, size=problem.pixels) - 1)
-        image, nudged = self._denoiser.denoise(np.array([noisy, noisy + nudge]), noise)
-        divergence = problem.pixels * float(nudge @ (nudged - image)) / float(nudge @ nudge)
-        self._fitted_share = min(max(divergence / problem.size, 0.0), 0.98)
+        if self._steps in _EARLY_PROBES or self._steps % _PROBE_EVERY == 0:
+            nudge = _NUDGE * noise * (2.0 * self._rng.integers(2, size=problem.pixels) - 1)
+            image, nudged = self._denoiser.denoise(np.array([noisy, noisy + nudge]), noise)
+            divergence = problem.pixels * float(nudge @ (nudged - image)) / float(nudge @ nudge)
+            self._fitted_share = min(max(divergence / problem.size, 0.0), 0.98)
+        else:
+            (image,) = self._denoiser.denoise(noisy[None], noise)
+        self._steps += 1
         self.errors = problem.data - problem.forward(image) + self._fitted_share * self.errors
         self._recent = [*self._recent, image][-_AVERAGED:]

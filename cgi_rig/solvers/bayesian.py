@@ -19,6 +19,7 @@ from cgi_rig.solvers.result import OnProgress, Result, unwatched
 from cgi_rig.solvers.screening import Sieve
 
 _MIN_WARM_ITERATIONS = 3
+_SAME_SPECTRUM = 1.2  # the growth in readings for which it is not measured again
 _ROUNDS = 4
 _DIVERGED = 1.5  # times the error of predicting nothing
 
@@ -49,13 +50,14 @@ class Scheme(Protocol):
 class _Past:
     scheme: Scheme
     sieve: Sieve
-    random: bool
+    spectrum: Spectrum
     started_with: int
 
     def leads_to(self, count: int, spectrum: Spectrum) -> bool:
         """Beliefs formed on less than half of the readings would hold the image back."""
         return (
-            len(self.sieve.kept) <= count < 2 * self.started_with and self.random == spectrum.random
+            len(self.sieve.kept) <= count < 2 * self.started_with
+            and self.spectrum.random == spectrum.random
         )
 
 
@@ -68,6 +70,13 @@ class Bayesian(ABC):
 
     def solve(self, readings: Readings, on_progress: OnProgress = unwatched) -> Result:
         whole = Problem(readings)
+        past = self._past
+        if (
+            past
+            and 1 <= whole.size / past.spectrum.rank < _SAME_SPECTRUM
+            and whole.size < whole.pixels
+        ):
+            return self._solve(whole, past.spectrum, on_progress)
         return self._solve(whole, measure_spectrum(whole), on_progress)
 
     def _solve(self, whole: Problem, spectrum: Spectrum, on_progress: OnProgress) -> Result:
@@ -79,7 +88,7 @@ class Bayesian(ABC):
             )
 
         past = self._past if self._past and self._past.leads_to(len(readings), spectrum) else None
-        sieve = Sieve(whole, spectrum, past.sieve if past else None)
+        sieve = Sieve(whole, spectrum.resized(whole), past.sieve if past else None)
         for round_ in range(_ROUNDS):
             if past:
                 scheme, new_share = past.scheme, 1 - len(past.sieve.kept) / len(readings)
@@ -87,8 +96,9 @@ class Bayesian(ABC):
             else:
                 scheme = self.start(sieve.problem, spectrum)
                 iterations = scheme.iterations
-            thinned = spectrum.thinned(sieve.problem.size / whole.size)
-            scheme.attach(sieve.problem, thinned, np.flatnonzero(sieve.kept))
+            scheme.attach(
+                sieve.problem, spectrum.resized(sieve.problem), np.flatnonzero(sieve.kept)
+            )
             for done in range(1, iterations + 1):
                 scheme.step()
                 on_progress(1 - 0.2**round_ * (1 - 0.8 * done / iterations))
@@ -100,11 +110,11 @@ class Bayesian(ABC):
             # An image is slow to forget bad readings, so a solve from cold starts again.
             if round_ == _ROUNDS - 1 or not sieve.revise(scheme.image, scheme.errors):
                 break
-        self._past = _Past(
-            scheme, sieve, spectrum.random, past.started_with if past else len(readings)
-        )
+        self._past = _Past(scheme, sieve, spectrum, past.started_with if past else len(readings))
         on_progress(1.0)
-        return self._result(sieve.problem, spectrum, scheme, np.flatnonzero(~sieve.kept))
+        return self._result(
+            sieve.problem, spectrum.resized(sieve.problem), scheme, np.flatnonzero(~sieve.kept)
+        )
 
     def _result(
         self, problem: Problem, spectrum: Spectrum, scheme: Scheme, set_aside: Array

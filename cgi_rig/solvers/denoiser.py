@@ -22,7 +22,6 @@ def _network() -> Any:
         os.environ.get("OMP_NUM_THREADS", "0").partition(",")[0] or 0
     )
     options.add_session_config_entry("session.force_spinning_stop", "1")  # the linear step is next
-    options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(
         SHIPPED_PATH.read_bytes(), options, ["CPUExecutionProvider"]
     )

@@ -22,12 +22,17 @@ class Spectrum:
 
     values: Array
     counts: Array
-    random: bool = False
+    longer_side: int
+    random: bool
     """Whether they are those of independent random patterns."""
 
-    def thinned(self, share: float) -> "Spectrum":
-        """Roughly that of a share of the readings."""
-        return replace(self, counts=self.counts * share)
+    def resized(self, problem: Problem) -> "Spectrum":
+        """Roughly that of a few more or fewer readings of the same kind."""
+        counts = self.counts * min(problem.size, problem.pixels) / self.rank
+        values = self.values * max(problem.size, problem.pixels) / self.longer_side
+        return replace(
+            self, values=values, counts=counts, longer_side=max(problem.size, problem.pixels)
+        )
 
     @property
     def trace(self) -> float:
@@ -87,7 +92,7 @@ def measure_spectrum(problem: Problem) -> Spectrum:
         problem.coverage > _RANDOM_COVERAGE and np.mean(kurtoses) < 3.05 + 12 / problem.pixels**0.5
     )
     random = bool(even) and _is_marchenko_pastur(values, shares, rank, other)
-    return Spectrum(values, rank * shares, random)
+    return Spectrum(values, rank * shares, other, random)
 
 
 def _is_marchenko_pastur(values: Array, shares: Array, rank: int, other: int) -> bool:

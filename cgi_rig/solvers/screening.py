@@ -12,6 +12,7 @@ from cgi_rig.solvers.problem import Problem
 _MIN_READINGS = 50
 _MIN_COVERAGE = 0.15  # below it a few bright readings may be the whole picture
 _CLEARED = 0.6  # of its supposed error: a reading predicted this well was none
+_PLAIN_SIGMAS = 4.0
 _MIN_TO_DOUBT = 100
 _MISFIT_SIGMAS = 3.5
 _CERTAIN_SIGMAS = 5.5
@@ -75,11 +76,13 @@ def _supposed_errors(problem: Problem, spectrum: Spectrum) -> Array:
         return np.zeros(len(buckets))
     # The nuisance terms by least absolute deviations, which the outliers do not pull on.
     terms, weights = problem.nuisance / problem.weights[:, None], np.ones(len(buckets))
+    ridge = 1e-15 * np.eye(terms.shape[1])
     for _ in range(8):
-        left = (
-            buckets
-            - terms @ np.linalg.lstsq(weights * terms.T @ terms, weights * terms.T @ buckets)[0]
+        left = buckets - terms @ np.linalg.solve(
+            weights * terms.T @ terms + ridge, weights * terms.T @ buckets
         )
+        if spectrum.random and np.abs(left).max() < _PLAIN_SIGMAS * left.std():
+            break
         floor = np.median(np.abs(left)) + 1e-9 * np.abs(left).max() + 1e-300
         weights = floor / np.maximum(np.abs(left), floor)
     return find_errors(problem, spectrum, left)

@@ -28,7 +28,8 @@ def _in_cosines(case):
 
 def omp(case):
     matrix, buckets, _ = _in_cosines(case)
-    lengths = np.linalg.norm(matrix, axis=0) + 1e-6
+    lengths = np.linalg.norm(matrix, axis=0)
+    lengths = np.maximum(lengths, 0.3 * lengths.max())  # Walsh patterns barely see fine cosines
     codes = orthogonal_mp(matrix / lengths, buckets, n_nonzero_coefs=len(buckets) // 8) / lengths
     return fft.idctn(codes.reshape(case.truth.shape), norm="ortho")
 

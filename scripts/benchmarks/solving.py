@@ -175,13 +175,18 @@ def online(scenes):
             return running.refresh().image
 
         running = cgi_rig.OnlineSolver(solver)
-        for stop in range(40, len(case.buckets) + 1, 60):
-            warm, warm_s = timed(refresh, slice(max(stop - 60, 0), stop))
+        stops = range(40, len(case.buckets) + 1, 60)
+        images, seconds = zip(
+            *(timed(refresh, slice(max(n - 60, 0), n)) for n in stops), strict=True
+        )
+        warm, warm_s = images[-1], np.mean(seconds[-4:])
         cold, cold_s = timed(ours, solver, case)
         return warm_s, cold_s, psnr(warm, case.truth) - psnr(cold, case.truth)
 
     columns = "Solver", "Case", "Refresh", "Cold", "Speed", "PSNR against cold: mean", "worst"
-    table = Table(*columns, title="The last refresh of a run that grows by 60 readings at a time")
+    table = Table(
+        *columns, title="The last four refreshes of a run that grows by 60 readings at a time"
+    )
     for solver in BAYESIAN:
         for name in ("R1000", "H1000"):
             cases = benchmark_cases(name, scenes)
