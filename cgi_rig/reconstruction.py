@@ -1,6 +1,7 @@
 """From a run or from arrays to an image."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,8 @@ class OnlineSolver:
     """Add readings as they come, and get the next image for a fraction of a full solve."""
 
     def __init__(self, solver: str = DEFAULT_SOLVER, **options: Any) -> None:
-        self._solver = make_solver(solver, **options)
+        self._new_solver = partial(make_solver, solver, **options)
+        self._solver = self._new_solver()
         self._readings: Readings | None = None
 
     def add(
@@ -74,6 +76,14 @@ class OnlineSolver:
         self._readings = self._readings.then(new) if self._readings else new
 
     def refresh(self) -> Result:
+        """Carry on from the last image."""
+        return self._solver.solve(self._so_far())
+
+    def finish(self) -> Result:
+        """Solve from cold, which gives what `reconstruct` gives for the same readings."""
+        return self._new_solver().solve(self._so_far())
+
+    def _so_far(self) -> Readings:
         if self._readings is None:
             raise InputError("There are no readings yet: call add(patterns, buckets) first.")
-        return self._solver.solve(self._readings)
+        return self._readings

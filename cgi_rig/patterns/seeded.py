@@ -1,4 +1,4 @@
-"""Families drawn from a seed. Each pattern has its own stream, so any one can be drawn again."""
+"""Families drawn from a seed. Any one pattern can be drawn again without the others."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +10,7 @@ from cgi_rig.patterns.source import Array, Rows, Shape
 
 # Speckle has no upper bound; full white stands for this many times its mean, and clips 2%.
 _SPECKLE_HEADROOM = 4.0
+_PATTERN_STREAM = 0x5EED  # apart from any that a user seeds for noise with the same number
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,15 @@ class Random:
     binary = True
 
     def render(self, rows: Rows) -> Array:
-        patterns = np.empty((len(rows), *self.shape), dtype=np.uint8)
-        for pattern, row in zip(patterns, rows, strict=True):
-            rng = np.random.default_rng([self.seed, row])
-            pattern[:] = rng.integers(2, size=self.shape, dtype=np.bool_)
-        return patterns
+        # Pattern k is the k-th stretch of one stream, which is far quicker than a stream for each.
+        pixels = self.shape[0] * self.shape[1]
+        words = np.empty((len(rows), -(-pixels // 64)), dtype="<u8")
+        stream, next_row = np.random.PCG64([self.seed, _PATTERN_STREAM]), 0
+        for pattern, row in zip(words, rows.tolist(), strict=True):
+            if row != next_row:
+                stream.advance((row - next_row) * len(pattern) % 2**128)
+            pattern[:], next_row = stream.random_raw(len(pattern)), row + 1
+        return np.unpackbits(words.view(np.uint8), axis=1, count=pixels).reshape(-1, *self.shape)
 
 
 @dataclass(frozen=True)

@@ -51,12 +51,11 @@ class _Past:
     scheme: Scheme
     sieve: Sieve
     spectrum: Spectrum
-    started_with: int
 
     def leads_to(self, count: int, spectrum: Spectrum) -> bool:
-        """Beliefs formed on less than half of the readings would hold the image back."""
+        """With more new readings than old, there is little to carry on from."""
         return (
-            len(self.sieve.kept) <= count < 2 * self.started_with
+            len(self.sieve.kept) <= count < 2 * len(self.sieve.kept)
             and self.spectrum.random == spectrum.random
         )
 
@@ -110,7 +109,7 @@ class Bayesian(ABC):
             # An image is slow to forget bad readings, so a solve from cold starts again.
             if round_ == _ROUNDS - 1 or not sieve.revise(scheme.image, scheme.errors):
                 break
-        self._past = _Past(scheme, sieve, spectrum, past.started_with if past else len(readings))
+        self._past = _Past(scheme, sieve, spectrum)
         on_progress(1.0)
         return self._result(
             sieve.problem, spectrum.resized(sieve.problem), scheme, np.flatnonzero(~sieve.kept)

@@ -17,6 +17,7 @@ import psutil
 
 from cgi_rig.errors import CgiRigError, InputError
 from cgi_rig.patterns import Patterns
+from cgi_rig.patterns.given import pack
 from cgi_rig.patterns.source import Array, Basis
 from cgi_rig.store import schema
 from cgi_rig.store.records import StoredBlock, StoredPassage
@@ -179,12 +180,11 @@ class RunWriter:
     def _encode(self, positions: Array) -> Iterator[tuple[int, bytes]]:
         dtype, white = schema.PIXEL_TYPES[self._encoding]
         for where, chunk in self._patterns.select(positions).chunks():
-            for position, pattern in zip(positions[where].tolist(), chunk, strict=True):
-                if self._encoding == "bits":
-                    yield position, np.packbits(pattern).tobytes()
-                else:
-                    levels = np.rint(white * pattern) if dtype.kind == "u" else pattern
-                    yield position, levels.astype(dtype).tobytes()
+            if self._encoding == "bits":
+                rows = pack(chunk)
+            else:
+                rows = (np.rint(white * chunk) if dtype.kind == "u" else chunk).astype(dtype)
+            yield from zip(positions[where].tolist(), (row.tobytes() for row in rows), strict=True)
 
     def _compact(self, samples: Array) -> bytes:
         if self._step is None:

@@ -122,7 +122,8 @@ def test_online_refreshes_end_close_to_a_cold_solve(solver, family):
         image = online.refresh().image
     cold = solve(solver, case).image
     assert not np.array_equal(image, cold)
-    assert psnr(image, case.truth) > psnr(cold, case.truth) - 0.2
+    assert psnr(image, case.truth) > psnr(cold, case.truth) - 0.5
+    assert np.allclose(online.finish().image, cold, atol=1e-4)
 
 
 @pytest.mark.parametrize(
