@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from cgi_rig.patterns import operator_for
-from cgi_rig.patterns.source import Array
-from cgi_rig.solvers.linear import PROBE_SEED
+from cgi_rig.patterns.source import Array, Basis
+from cgi_rig.solvers.linear import PROBE_SEED, Spectrum
+from cgi_rig.solvers.problem import Problem
 from cgi_rig.solvers.readings import Readings
 from cgi_rig.solvers.result import Result
 
@@ -15,11 +16,13 @@ from cgi_rig.solvers.result import Result
 _SHIFTS = ((1, 2), (-2, 1), (-1, -3), (3, -1))
 _SMOOTHING_PX = 1.2
 _EVEN_SHARE = 0.05  # of the mean square error, for faint detail that the result has lost
+_UNSEEN_EXPONENT = 10
+_HANDFUL = 50
 _CALIBRATION = 1.2  # gives 90% coverage on pictures that neither training nor the benchmark uses
 
 
 def simulated_std(
-    readings: Readings, result: Result, least_variance: float, solve: Callable[[Readings], Result]
+    readings: Readings, result: Result, unseen: float, solve: Callable[[Readings], Result]
 ) -> Array:
     """The errors of solving shifted copies of a result, scaled by how much easier those were.
 
@@ -41,4 +44,15 @@ def simulated_std(
     squares = ndimage.gaussian_filter(squares, _SMOOTHING_PX) + _EVEN_SHARE * squares.mean()
     harder = (result.prediction_std or 0.0) / np.mean(missed) if any(missed) else 1.0
     variances = (_CALIBRATION * harder) ** 2 * squares / len(_SHIFTS)
-    return np.asarray(np.sqrt(variances + max(0.0, least_variance - variances.mean())))
+    return np.asarray(np.sqrt(variances + unseen))
+
+
+def unseen_variance(problem: Problem, spectrum: Spectrum, prediction_std: float) -> float:
+    """A pixel's error that no simulation shows: a result from very few readings is nearly blank."""
+    if spectrum.rank < _HANDFUL and not isinstance(problem.readings.patterns.source, Basis):
+        missed = float(problem.data.var())
+    else:
+        missed = spectrum.random * prediction_std**2
+    missed = max(missed - (problem.known_noise_variance or 0.0), 0.0)
+    share = (1 - spectrum.rank / problem.pixels) ** _UNSEEN_EXPONENT
+    return float(share * missed * problem.size / spectrum.trace)

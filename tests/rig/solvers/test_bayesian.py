@@ -260,8 +260,9 @@ def test_repeating_the_wrong_patterns_does_not_make_them_right(solver, twin):
     assert result.has_image is False
 
 
-def test_error_bars_are_wide_with_very_few_readings(solver):
-    case = measure(built_in("cells", (32, 32)), "random", 60, 40)
+@pytest.mark.parametrize("count", [30, 60])
+def test_error_bars_are_wide_with_very_few_readings(solver, count):
+    case = measure(built_in("cells", (32, 32)), "random", count, 40)
     result = solve(solver, case)
     assert np.mean(np.abs(result.image - case.truth) < 1.645 * result.std) > 0.6
 
