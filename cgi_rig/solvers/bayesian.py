@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from cgi_rig.patterns.source import Array
-from cgi_rig.solvers.error_bars import simulated_std, unseen_variance
+from cgi_rig.solvers.error_bars import simulated_std
 from cgi_rig.solvers.held_out import held_out_fit
 from cgi_rig.solvers.linear import Spectrum, measure_spectrum
 from cgi_rig.solvers.problem import Problem
@@ -122,10 +122,9 @@ class Bayesian(ABC):
         image, notes = problem.with_mean(scheme.image, prediction_std)
         noise_std = math.sqrt(scheme.noise_variance)
         plain = Result(image, len(readings), noise_std, prediction_std, notes, set_aside)
-        unseen = unseen_variance(problem, spectrum, prediction_std)
         return replace(
             plain,
-            find_std=partial(simulated_std, readings, plain, unseen, self._solve_afresh),
+            find_std=partial(simulated_std, problem, spectrum, plain, self._solve_afresh),
             find_fit=partial(held_out_fit, readings, image, self._solve_afresh),
         )
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from cgi_rig.patterns import operator_for
 from cgi_rig.patterns.source import Array, Basis
 from cgi_rig.solvers.linear import PROBE_SEED, Spectrum
 from cgi_rig.solvers.problem import Problem
@@ -17,12 +16,11 @@ _SHIFTS = ((1, 2), (-2, 1), (-1, -3), (3, -1))
 _SMOOTHING_PX = 1.2
 _EVEN_SHARE = 0.05  # of the mean square error, for faint detail that the result has lost
 _UNSEEN_EXPONENT = 10
-_HANDFUL = 50
 _CALIBRATION = 1.2  # gives 90% coverage on pictures that neither training nor the benchmark uses
 
 
 def simulated_std(
-    readings: Readings, result: Result, unseen: float, solve: Callable[[Readings], Result]
+    problem: Problem, spectrum: Spectrum, result: Result, solve: Callable[[Readings], Result]
 ) -> Array:
     """The errors of solving shifted copies of a result, scaled by how much easier those were.
 
@@ -30,10 +28,11 @@ def simulated_std(
     """
     from scipy import ndimage
 
-    rng, operator = np.random.default_rng(PROBE_SEED), operator_for(readings.patterns)
+    rng, readings, operator = np.random.default_rng(PROBE_SEED), problem.readings, problem.operator
     noise = (result.noise_std or 0.0) if readings.noise is None else readings.noise
     squares, missed = np.zeros_like(result.image), []
-    for shift in _SHIFTS:
+    coarseness = max(1, round(np.sqrt(result.image.size / len(readings)) / 2.5))
+    for shift in coarseness * np.array(_SHIFTS):
         moved = ndimage.shift(result.image, shift, order=0, mode="reflect")
         buckets = operator.forward(moved.ravel()) + noise * rng.standard_normal(len(readings))
         again = solve(replace(readings, buckets=buckets))
@@ -44,15 +43,21 @@ def simulated_std(
     squares = ndimage.gaussian_filter(squares, _SMOOTHING_PX) + _EVEN_SHARE * squares.mean()
     harder = (result.prediction_std or 0.0) / np.mean(missed) if any(missed) else 1.0
     variances = (_CALIBRATION * harder) ** 2 * squares / len(_SHIFTS)
-    return np.asarray(np.sqrt(variances + unseen))
+    return np.asarray(np.sqrt(variances + _unseen_variance(problem, spectrum, result)))
 
 
-def unseen_variance(problem: Problem, spectrum: Spectrum, prediction_std: float) -> float:
-    """A pixel's error that no simulation shows: a result from very few readings is nearly blank."""
-    if spectrum.rank < _HANDFUL and not isinstance(problem.readings.patterns.source, Basis):
-        missed = float(problem.data.var())
+def _unseen_variance(problem: Problem, spectrum: Spectrum, result: Result) -> float:
+    """A pixel's error that no simulation shows: a result from very few readings is nearly blank.
+
+    Blank images are easy to measure again, so take what the result leaves unexplained for detail.
+    """
+    total, noise = float(problem.data.var()), problem.known_noise_variance or 0.0
+    misfit = float(np.var(problem.data - problem.forward(result.image.ravel())))
+    sampled = spectrum.rank / problem.pixels
+    if isinstance(problem.readings.patterns.source, Basis):
+        missed = 2 * sampled * max(misfit - noise, 0.0) * misfit / total  # the strong part is in
     else:
-        missed = spectrum.random * prediction_std**2
-    missed = max(missed - (problem.known_noise_variance or 0.0), 0.0)
-    share = (1 - spectrum.rank / problem.pixels) ** _UNSEEN_EXPONENT
-    return float(share * missed * problem.size / spectrum.trace)
+        variance = float(np.var(result.image)) * spectrum.trace / problem.size
+        predicted = (result.prediction_std or 0.0) ** 2 if spectrum.random else total - variance
+        missed = max(predicted - noise, 0.0) * (1 - sampled) ** _UNSEEN_EXPONENT
+    return float(missed * problem.size / spectrum.trace)
