@@ -12,6 +12,7 @@ from cgi_rig.solvers.problem import Problem
 
 _OVERSHOOT = 1.5
 _FIRST_NOISE_SHARE = 0.01
+_MOST_NOISE = 2.0  # times the share sampled, of the variance of the data
 _MIN_NOISE_SHARE = 1e-8
 
 
@@ -91,7 +92,9 @@ class Admm:
         centre, ridge = self._image - self._dual, prior.noise_weight * noise / variance
         self._correction, self.errors = correct(problem, scale * centre, ridge, self._correction)
         # The fixed point of Xiang et al.'s eq. 10, which this form reaches in far fewer steps.
-        self._learned_noise = float(self.errors @ self.errors) / max(problem.size - fitted, 1e-6)
+        learned = float(self.errors @ self.errors) / max(problem.size - fitted, 1e-6)
+        # Few readings cannot tell noise from detail, and left alone it would all become noise.
+        self._learned_noise = min(learned, _MOST_NOISE * sampled * float(problem.data.var()))
 
         measured = centre + self._correction / scale
         noisy = self._image + _OVERSHOOT * (measured - self._image) + self._dual

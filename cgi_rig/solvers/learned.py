@@ -10,6 +10,7 @@ from cgi_rig.solvers.denoiser import Denoiser
 from cgi_rig.solvers.linear import Spectrum
 from cgi_rig.solvers.problem import Problem
 
+_MOST_NOISE = 4.0  # times the variance of the image
 # The error that the denoiser is taken to leave, over the image's variance, as the loop goes on.
 _FIRST_ERROR, _LAST_ERROR, _ANNEALING_STEPS = 0.1, 0.003, 10
 
@@ -37,12 +38,14 @@ class _AnnealedPrior:
 
     def working_variance(self, variance: float, sampled: float) -> float:
         # What the patterns miss is not white noise, and needs less smoothing than that would.
-        return min(variance * math.sqrt(sampled), self._image_variance)
+        return variance * math.sqrt(sampled)
 
     def denoise(self, image: Array, variance: float, sampled: float) -> tuple[Array, float]:
         self._steps += 1
         error = _FIRST_ERROR * (_LAST_ERROR / _FIRST_ERROR) ** min(
             self._steps / _ANNEALING_STEPS, 1
         )
-        denoised = self._denoiser.denoise(image[None], math.sqrt(variance))[0]
+        # Told of far more noise than there is image, the network would leave nothing.
+        noise_std = math.sqrt(min(variance, _MOST_NOISE * self._image_variance))
+        denoised = self._denoiser.denoise(image[None], noise_std)[0]
         return denoised, self._image_variance * error

@@ -274,3 +274,10 @@ def test_the_online_solver_survives_a_reused_buffer(solver):
         buffer[:] = batch
         online.add(buffer, noisy(batch, truth))
     assert relative_error(online.refresh(), truth) < 0.3
+
+
+@pytest.mark.parametrize(("family", "count"), [("walsh", 60), ("speckle", 100), ("random", 200)])
+def test_a_few_readings_already_show_something(solver, family, count):
+    truth = built_in("letter")
+    blank_db = psnr(np.full_like(truth, truth.mean()), truth)
+    assert psnr(solve(solver, measure(truth, family, count, 40)).image, truth) > blank_db + 2
