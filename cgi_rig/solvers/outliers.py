@@ -22,8 +22,8 @@ _EVEN, _LONE_EVEN = 9.0, 20.0
 _MAX_SHARE = 0.3
 _DIRTY_SHARE = 0.002
 _NEIGHBOURS = 41
-_COARSEST = slice(12)  # have so few edges that real ones may lie on them
-_LONG_EDGED = slice(12, 96)
+_COARSEST = slice(12)  # here a large bucket says little
+_LONG_EDGED = slice(4, 96)  # the first have so few edges that real ones may lie on them
 _TILES = 4
 _PROBES = 16
 
@@ -66,6 +66,8 @@ def find_errors(problem: Problem, spectrum: Spectrum, left: Array) -> Array:
     errors = np.asarray(left * _stand_out(sizes, _DIRTY_SIGMAS * usual))
     least, most = np.quantile(sizes[evenness > _EVEN], [0.25, 1])
     errors[coarsest] *= (sizes[coarsest] > 0.8 * least) & (sizes[coarsest] < 1.2 * most)
+    smallest = 0.25 * np.quantile(sizes[evenness > _EVEN], 0.2)  # errors of one cause are alike
+    errors *= (sizes > smallest) | (evenness > _EVEN)
     rest = _Picture(problem, spectrum, left - errors)
     for reading in np.flatnonzero(errors).tolist():
         rest.remove(reading, rest.excess(reading))
@@ -74,7 +76,7 @@ def find_errors(problem: Problem, spectrum: Spectrum, left: Array) -> Array:
     for _ in range(len(edged) // 8):
         excesses = np.array([rest.excess(reading) for reading in edged])
         worst = int(np.abs(excesses).argmax())
-        if abs(excesses[worst]) <= _DIRTY_SIGMAS * robust_spread(excesses):
+        if abs(excesses[worst]) <= max(_DIRTY_SIGMAS * robust_spread(excesses), smallest):
             break
         rest.remove(edged[worst], excesses[worst])
         errors[edged.pop(worst)] = excesses[worst]
