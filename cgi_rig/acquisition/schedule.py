@@ -106,6 +106,12 @@ class Block:
         """Where each pattern is in `slots`: one column, or two for a pair."""
         return np.flatnonzero(self.slots >= 0).reshape(len(self.patterns), -1)
 
+    @property
+    def markers(self) -> tuple[Array, Array]:
+        """Where the opening and the closing marker are in `frames`."""
+        opening = np.arange(self.marker_frames)
+        return opening, opening + len(self.frames) - self.marker_frames
+
     def cut_short(self, frames_shown: int) -> Self:
         """The block that ends as soon as it can, given the frames that have been shown."""
         begun = max(1, int(np.searchsorted(self.places[:, 0], frames_shown)))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cgi_rig.cli import options, verdict
-from cgi_rig.cli.output import errors, results
+from cgi_rig.cli.output import errors, list_invalid, results
 
 if TYPE_CHECKING:
     from cgi_rig.acquisition.rig import Rig
@@ -111,8 +111,7 @@ def watch_run(
     stopped = "" if valid == len(patterns) else f"Stopped early, short of {len(patterns)}. "
     pace = f" in {run.rig_seconds:.1f} s of rig time" if run.rig_seconds else ""
     results.print(f"{stopped}Stored {valid} valid readings{pace} in {path}.")
-    for reason, number in run.summary()["invalid_readings"].items():
-        results.print(f"  {number} more are marked invalid: {reason}.")
+    list_invalid(run.summary()["invalid_readings"])
     if last and last.verdict:
         verdict.report(last.verdict, refuse_no_image=saving)
     return run, last

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cgi_rig.cli import options
-from cgi_rig.cli.output import results
+from cgi_rig.cli.output import list_invalid, results
 from cgi_rig.errors import InputError
 
 
@@ -63,8 +63,7 @@ def import_(
     results.print(
         f"Stored {summary['valid_readings']} valid readings of {height}×{width} in {run}."
     )
-    for reason, number in summary["invalid_readings"].items():
-        results.print(f"  {number} more are marked invalid: {reason}.")
+    list_invalid(summary["invalid_readings"])
 
 
 def info(

@@ -1,7 +1,7 @@
 """Where the commands write: results to standard output, progress and errors to standard error."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -9,6 +9,11 @@ from rich.console import Console
 # Messages hold users' paths and TOML's brackets, which must not be read as markup or wrapped.
 results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def list_invalid(counts_by_reason: Mapping[str, int]) -> None:
+    for reason, number in counts_by_reason.items():
+        results.print(f"  {number} more are marked invalid: {reason}.")
 
 
 class _Warnings(logging.Handler):

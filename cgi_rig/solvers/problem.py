@@ -55,8 +55,8 @@ class Problem:
         self.weights, self.known_noise_variance = _weights(readings.noise, len(readings))
 
         self._full_sum = self.pixels * max(abs(patterns.off), abs(patterns.on))
-        nuisance = np.column_stack([self.slow, self.sums / self._full_sum])
-        self.nuisance = _span(self.weights[:, None] * nuisance)
+        self._terms = np.column_stack([self.slow, self.sums / self._full_sum])
+        self.nuisance = _span(self.weights[:, None] * self._terms)
         self.size = len(readings) - int(self.nuisance.shape[1])
         self.data = self.project(self.weights * readings.buckets)
 
@@ -76,8 +76,7 @@ class Problem:
 
     def unexplained(self, predicted: Array, known: Array) -> Array:
         """The buckets less a prediction, and less the nuisance terms that fit the `known` ones."""
-        terms = np.column_stack([self.slow, self.sums / self._full_sum])
-        left = self.readings.buckets - predicted
+        terms, left = self._terms, self.readings.buckets - predicted
         return np.asarray(left - terms @ np.linalg.lstsq(terms[known], left[known], _ROUNDING)[0])
 
     def with_mean(self, detail: Array, error_std: float) -> tuple[Array, tuple[str, ...]]:

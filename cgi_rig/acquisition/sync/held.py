@@ -71,7 +71,7 @@ class HeldLocator:
     def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located:
         spans = self.trace.spans(flips_s[0], flips_s[-1] + self.reach_s, self._period_s)
         levels, _ = self._levels(spans, flips_s + self._wait_s, flips_s + self.hold_s)
-        ends = np.arange(len(MARKER)), np.arange(len(MARKER)) + len(flips_s) - len(MARKER)
+        ends = block.markers
         found = tuple(
             e for e in ends if checks.is_marker(levels.mended[e], MARKER == WHITE, contrast_v)
         )

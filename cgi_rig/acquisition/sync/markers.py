@@ -83,7 +83,7 @@ class MarkerLocator:
         light = HumFree.fitted(signal, period_s, self._grid.start_s(for_hum), coarse(self._train))
 
         rough = light.binned(self._grid.start_s(span), 1)[:, 0]
-        ends = np.arange(len(MARKER)), np.arange(len(MARKER)) + len(counts) - len(MARKER)
+        ends = block.markers
         shifts = [_find_marker(rough, refreshes[end] - span[0], contrast_v) for end in ends]
         found = [(end, shift) for end, shift in zip(ends, shifts, strict=True) if shift is not None]
         for end, shift in found:
