@@ -12,3 +12,4 @@ from .solvers.ksvd import learn_dictionary as learn_dictionary
 from .store.importing import import_run as import_run
 from .store.run import open_run as open_run
 from .store.run import read_trace as read_trace
+from .sweeps.runner import sweep as sweep

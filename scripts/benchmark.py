@@ -11,10 +11,14 @@ from rich.console import Console
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # the cases are shared with the tests
 
-from scripts.benchmarks import acquiring, solving
+from scripts.benchmarks import acquiring, sampling, solving
 from tests.cases import DATA, scenes_in
 
-SECTIONS = {section.__name__: section for section in solving.SECTIONS + acquiring.SECTIONS}
+SECTIONS = {
+    section.__name__: section
+    for part in (solving, sampling, acquiring)
+    for section in part.SECTIONS
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from cgi_drivers.simulated.scenes import load_scene
 from cgi_rig.patterns import make_patterns
+from cgi_rig.sweeps.subjects import stretched, sweep_patterns
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -30,8 +31,7 @@ class Case:
 
 
 def as_scene(picture, shape=(64, 64)):
-    values = np.asarray(picture.convert("F").resize(shape[::-1], Image.Resampling.BOX), float)
-    return (values - values.min()) / np.ptp(values)
+    return stretched(picture, shape)
 
 
 def built_in(name="cells", shape=(64, 64)):
@@ -94,3 +94,28 @@ def unlike_the_benchmark():
         ("37×90", built_in("letter", (37, 90)), "random", 700),
         ("24×24", built_in("cells", (24, 24)), "random", 1500),
     ]
+
+
+def gaussian_case(truth, count, seed=0, snr_db=np.inf):
+    """A Gaussian matrix with unit columns, as in Wu et al."""
+    patterns = np.asarray(sweep_patterns("gaussian", truth.shape, count, seed), float)
+    noise_std = np.linalg.norm(truth) / np.sqrt(count) * 10 ** (-snr_db / 20)
+    noise = noise_std * np.random.default_rng([seed, 1]).standard_normal(count)
+    return Case(patterns, np.tensordot(patterns, truth) + noise, truth, noise_std)
+
+
+def _cluster(*boxes):
+    scene = np.zeros((16, 16))
+    for top, bottom, left, right in boxes:
+        scene[top:bottom, left:right] = 1
+    return scene
+
+
+# Each has 32 lit pixels.
+CLUSTERS = {
+    "C": _cluster((4, 12, 4, 6), (4, 6, 6, 10), (10, 12, 6, 10)),
+    "L": _cluster((2, 12, 3, 5), (10, 12, 5, 11)),
+    "T": _cluster((3, 5, 3, 13), (5, 11, 7, 9)),
+    "slits": _cluster((4, 12, 4, 6), (4, 12, 10, 12)),
+    "squares": _cluster((1, 5, 2, 6), (10, 14, 9, 13)),
+}

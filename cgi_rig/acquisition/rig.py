@@ -1,17 +1,14 @@
 """The rig file: which devices make up the bench, and how they are set."""
 
-import difflib
-import tomllib
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import Field, model_validator
 
 from cgi_drivers.settings import DetectorSettings, ProjectorSettings, Table
 from cgi_drivers.simulated import SimulatorSettings
-from cgi_rig.errors import InputError
+from cgi_rig.settings_file import read_toml, validated
 
 
 class SyncSettings(Table):
@@ -53,20 +50,7 @@ def simulated_rig(mode: str = "markers", **simulator: Any) -> Rig:
 def load_rig(path: str | PathLike[str]) -> Rig:
     """Read a rig file. A scene's path is taken from the rig file's folder."""
     path = Path(path)
-    try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(
-            f"Cannot read the rig file {path} ({error.strerror}): check the path."
-        ) from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"The rig file {path} is not UTF-8 text: save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"The rig file {path} is not valid TOML: {error}. Put text in double quotes, write "
-            "decimals with a point, and write paths with / in place of \\."
-        ) from error
-    rig = parse_rig(tables, str(path))
+    rig = parse_rig(read_toml(path, "rig file"), str(path))
     if (scene := path.parent / rig.simulator.scene).is_file():
         simulator = rig.simulator.model_copy(update={"scene": str(scene)})
         return rig.model_copy(update={"simulator": simulator})
@@ -74,37 +58,4 @@ def load_rig(path: str | PathLike[str]) -> Rig:
 
 
 def parse_rig(tables: dict[str, Any], origin: str = "the rig") -> Rig:
-    try:
-        return Rig.model_validate(_fold_case(tables))
-    except ValidationError as error:
-        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
-        raise InputError(f"Correct these settings in {origin}:{faults}") from error
-
-
-def _fold_case(table: dict[str, Any]) -> dict[str, Any]:
-    """Keys, and the values that are names of ours, in lower case."""
-    folded = {key.lower(): value for key, value in table.items()}
-    if len(folded) < len(table):
-        twice = next(key for key in folded if sum(key == k.lower() for k in table) > 1)
-        raise InputError(f"The rig has {twice!r} twice, in different letter case: keep one.")
-    for key, value in folded.items():
-        if isinstance(value, dict):
-            folded[key] = _fold_case(value)
-        elif key in ("kind", "mode", "terminal") and isinstance(value, str):
-            folded[key] = value.strip().lower()
-    return folded
-
-
-def _explain(fault: ErrorDetails) -> str:
-    table, *inner = map(str, fault["loc"] or ["rig"])
-    where = f"[{table}] {inner[0]}" if inner else f"[{table}]"
-    if fault["type"] == "value_error":
-        return f"{where}: {fault['ctx']['error']}."
-    if fault["type"] == "missing":
-        return f"{where} is missing."
-    if fault["type"] != "extra_forbidden":
-        return f"{where} = {fault['input']!r}: {fault['msg'][0].lower()}{fault['msg'][1:]}."
-    model: Any = Rig.model_fields[table].annotation if inner else Rig
-    close = difflib.get_close_matches(str(fault["loc"][-1]), model.model_fields, n=1)
-    advice = f"did you mean {close[0]}?" if close else f"there are {', '.join(model.model_fields)}."
-    return f"{where} is not a {'setting' if inner else 'table'}: {advice}"
+    return validated(Rig, tables, origin)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cgi_rig.cli import acquire, demo, files, init, reconstruct, train
+from cgi_rig.cli import acquire, demo, files, init, reconstruct, sweep, train
 from cgi_rig.cli.output import errors, logged_warnings
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "reconstruct": reconstruct.reconstruct,
     "import": files.import_,
     "info": files.info,
+    "sweep": sweep.sweep,
     "train": train.train,
 }
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import json
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +12,9 @@ from cgi_rig.errors import InputError
 if TYPE_CHECKING:
     from cgi_rig.patterns import Patterns
 
+SOLVER_NAMES = (
+    "learned, vmp, gibbs, correlation, dgi, ngi, pinv, omp, bpdn, bcs, bcs-laplace, cluss or tv."
+)
 NewRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="The run file to create.")]
 OldRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="A run file.")]
 PatternsName = Annotated[
@@ -49,6 +53,20 @@ def parse_size(size: str | None) -> tuple[int, int] | None:
     if not (match := re.fullmatch(r"\s*(\d{1,9})(?:\s*[xX×]\s*(\d{1,9}))?\s*", size)):
         raise InputError(f"The size {size!r} is not N or HxW: write it as 64 or 48x64.")
     return int(match[1]), int(match[2] or match[1])
+
+
+def parse_solver_options(texts: list[str]) -> dict[str, Any]:
+    chosen: dict[str, Any] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"The option {text!r} has no value: write it as NAME=VALUE.")
+        name = name.strip().lower().replace("-", "_")
+        try:
+            chosen[name] = json.loads(value)
+        except ValueError:
+            chosen[name] = value
+    return chosen
 
 
 def is_file_name(patterns: str) -> bool:

@@ -40,3 +40,22 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
         task = bar.add_task(label, total=None)
         yield lambda share: bar.update(task, completed=share, total=1)
+
+
+@contextmanager
+def counter(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar that is told how many of how many are done. In a log it prints each tenth."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns, tenths = (*Progress.get_default_columns(), MofNCompleteColumn()), 0
+    with Progress(*columns, console=errors, disable=not errors.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+
+        def show(done: int, total: int) -> None:
+            nonlocal tenths
+            bar.update(task, completed=done, total=total)
+            if 10 * done // total > tenths and not errors.is_terminal:
+                tenths = 10 * done // total
+                errors.print(f"{label}: {done}/{total}")
+
+        yield show

@@ -30,6 +30,8 @@ def report(verdict: "Verdict", *, refuse_no_image: bool) -> None:
     results.print(f"Quality: {figure}.{doubts[verdict.has_image]}")
     if verdict.noise_std is not None:
         results.print(f"Noise of a bucket: {verdict.noise_std:.2g}.")
+    if verdict.r_hat is not None and not math.isnan(verdict.r_hat):
+        results.print(f"R-hat over the chains: {verdict.r_hat:.2f} (1 is full agreement).")
     if rows := verdict.set_aside:
         listed = ", ".join(map(str, rows[:_LISTED])) + ", …" * (len(rows) > _LISTED)
         results.print(f"Set aside as dropouts or spikes: {len(rows)} (rows {listed}).")

@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from cgi_rig.errors import InputError
 from cgi_rig.online.update import Update
-from cgi_rig.patterns import make_patterns
 from cgi_rig.reconstruction import reconstruct, valid_readings
-from cgi_rig.solvers import make_solver
+from cgi_rig.solvers import make_solver, warm_up
 from cgi_rig.solvers.problem import MIN_READINGS
 from cgi_rig.store import open_run
 from cgi_rig.store.run import stored_readings
@@ -21,8 +18,7 @@ _POLL_S = 0.05
 
 def follow(path: Path, solver: str, running: Callable[[], bool]) -> Iterator[Update]:
     """A warm-started image whenever there are new readings, skipping ahead if it falls behind."""
-    # Load or compile the kernels while the first block is still on the screen.
-    reconstruct(make_patterns("random", 8, 16), np.arange(16.0), solver)
+    warm_up(solver)  # while the first block is still on the screen
     warm, seen = make_solver(solver), 0
     while running():
         stored = seen

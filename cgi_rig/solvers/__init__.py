@@ -2,9 +2,13 @@
 
 import inspect
 import pkgutil
+from functools import cache
 from typing import Any
 
+import numpy as np
+
 from cgi_rig.errors import InputError, look_up
+from cgi_rig.patterns import make_patterns
 from cgi_rig.solvers.readings import Readings, checked_readings
 from cgi_rig.solvers.result import OnProgress, Result, Solver, unwatched
 
@@ -18,13 +22,24 @@ __all__ = [
     "checked_readings",
     "make_solver",
     "unwatched",
+    "warm_up",
 ]
 
 # By import path, so that each solver's libraries load only when it is used.
 SOLVERS = {
     "learned": "cgi_rig.solvers.learned:Learned",
     "vmp": "cgi_rig.solvers.vmp:Vmp",
-    "correlation": "cgi_rig.solvers.correlation:Correlation",
+    "gibbs": "cgi_rig.solvers.sampling.samplers:Gibbs",
+    "correlation": "cgi_rig.solvers.baselines.ghost:Correlation",
+    "dgi": "cgi_rig.solvers.baselines.ghost:Differential",
+    "ngi": "cgi_rig.solvers.baselines.ghost:Normalised",
+    "pinv": "cgi_rig.solvers.baselines.pinv:Pinv",
+    "omp": "cgi_rig.solvers.baselines.omp:Omp",
+    "bpdn": "cgi_rig.solvers.baselines.bpdn:Bpdn",
+    "bcs": "cgi_rig.solvers.baselines.bcs:Bcs",
+    "bcs-laplace": "cgi_rig.solvers.baselines.bcs:BcsLaplace",
+    "cluss": "cgi_rig.solvers.sampling.samplers:Cluss",
+    "tv": "cgi_rig.solvers.baselines.tv:TotalVariation",
 }
 DEFAULT_SOLVER = "learned"
 
@@ -39,3 +54,12 @@ def make_solver(name: str = DEFAULT_SOLVER, **options: Any) -> Solver:
         )
     solver: Solver = kind(**options)
     return solver
+
+
+@cache
+def warm_up(name: str) -> None:
+    """Load a solver's libraries, and load or compile its kernels."""
+    patterns = make_patterns("random", 8, 48)
+    make_solver(name).solve(
+        Readings(patterns, np.sum(patterns[:, :3, :3], axis=(1, 2), dtype=float))
+    )

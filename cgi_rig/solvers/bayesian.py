@@ -81,10 +81,7 @@ class Bayesian(ABC):
     def _solve(self, whole: Problem, spectrum: Spectrum, on_progress: OnProgress) -> Result:
         readings = whole.readings
         if spectrum.trace <= 0 or whole.blank:
-            image, notes = whole.with_mean(np.zeros(whole.pixels), 0.0)
-            return Result(
-                image, len(readings), 0.0, 0.0, notes, find_std=partial(np.zeros, whole.shape)
-            )
+            return whole.blank_result()
 
         past = self._past if self._past and self._past.leads_to(len(readings), spectrum) else None
         sieve = Sieve(whole, spectrum.resized(whole), past.sieve if past else None)

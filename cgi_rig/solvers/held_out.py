@@ -20,16 +20,17 @@ _CLIP_SIGMAS = 3.0
 _MAX_LEVERAGE = 0.5
 
 
-def held_out_fit(readings: Readings, image: Array, solve: Callable[[Readings], Result]) -> Fit:
-    """Leave out an eighth of the readings at a time, until enough have been predicted."""
+def held_out_fit(
+    readings: Readings, image: Array, solve: Callable[[Readings], Result], *, slow: bool = False
+) -> Fit:
+    """Leave out an eighth of the readings at a time, until enough have been predicted.
+
+    A `slow` solver stops as soon as it is certain of an image, with a rougher figure.
+    """
     if len(readings) < _MIN_READINGS:
         return Fit()
     problem = Problem(readings)
-    folds = _folds(problem)
-    # The image's mean may rest on one all-on reading.
-    unusual = (problem.sums - problem.sums.mean()) ** 2
-    folds[unusual > _MAX_LEVERAGE * unusual.sum()] = -1
-
+    folds = folds_of(problem)
     measured, predicted = np.empty(0), np.empty(0)
     for fold in range(_FOLDS):
         held = folds == fold
@@ -43,7 +44,7 @@ def held_out_fit(readings: Readings, image: Array, solve: Callable[[Readings], R
         )
         measured, predicted = np.append(measured, whole), np.append(predicted, whole - missed)
         correlation, sigmas = _score(measured, predicted)
-        if len(measured) >= _ENOUGH_HELD_OUT and sigmas > _CERTAIN_SIGMAS:
+        if (slow or len(measured) >= _ENOUGH_HELD_OUT) and sigmas > _CERTAIN_SIGMAS:
             break
     if sigmas > _CHANCE_SIGMAS:
         return Fit(correlation, True)
@@ -53,14 +54,20 @@ def held_out_fit(readings: Readings, image: Array, solve: Callable[[Readings], R
     return Fit(correlation, False if len(measured) >= enough else None)
 
 
-def _folds(problem: Problem) -> Array:
-    """A pattern's repeats and its inverse go with it, or they would give its reading away."""
+def folds_of(problem: Problem) -> Array:
+    """The turn in which each reading is left out, or −1 for never.
+
+    A pattern's repeats and its inverse go with it, or they would give its reading away.
+    """
     rng = np.random.default_rng(PROBE_SEED)
     probes = rng.standard_normal((2, problem.pixels))
     marks = np.abs([problem.operator.forward(probe - probe.mean()) for probe in probes])
     marks = np.round(1e3 * marks / (marks.std() or 1))
     kinds = np.unique(marks, axis=1, return_inverse=True)[1].ravel()
-    return np.asarray(rng.permutation(kinds.max() + 1)[kinds] % _FOLDS)
+    folds = rng.permutation(kinds.max() + 1)[kinds] % _FOLDS
+    # The image's mean may rest on one all-on reading.
+    unusual = (problem.sums - problem.sums.mean()) ** 2
+    return np.where(unusual > _MAX_LEVERAGE * unusual.sum(), -1, folds)
 
 
 def _rests_on_a_few(problem: Problem, image: Array) -> bool:

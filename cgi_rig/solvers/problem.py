@@ -1,5 +1,7 @@
 """The measurement model, b = Φx + offset + drift + noise, with the nuisance terms taken out."""
 
+from functools import partial
+
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
@@ -7,6 +9,7 @@ from cgi_rig.errors import InputError
 from cgi_rig.patterns import Operator, operator_for
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.readings import Readings
+from cgi_rig.solvers.result import Result
 
 MIN_READINGS = 4
 _READINGS_PER_TREND_TERM = 50
@@ -62,8 +65,20 @@ class Problem:
 
     @property
     def blank(self) -> bool:
-        """Whether the nuisance terms explain the buckets to within rounding."""
-        return bool(np.abs(self.data).max() <= 1e-11 * np.abs(self.readings.buckets).max())
+        """Whether the nuisance terms explain all that an image could."""
+        rounding = 1e-11 * np.abs(self.readings.buckets).max()
+        return self.pixels == 1 or bool(np.abs(self.data).max() <= rounding)
+
+    @property
+    def spread(self) -> float:
+        """The root mean square of the data."""
+        return float(np.linalg.norm(self.data) / np.sqrt(max(self.size, 1)))
+
+    def blank_result(self) -> Result:
+        """The uniform image, for readings that hold no detail."""
+        image, notes = self.with_mean(np.zeros(self.pixels), 0.0)
+        no_errors = partial(np.zeros, self.shape)
+        return Result(image, len(self.readings), 0.0, 0.0, notes, find_std=no_errors)
 
     def project(self, buckets: Array) -> Array:
         return np.asarray(buckets - self.nuisance @ (self.nuisance.T @ buckets))

@@ -36,6 +36,7 @@ class Verdict:
     noise_std: float | None
     set_aside: list[int]
     notes: tuple[str, ...]
+    r_hat: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,7 @@ class Result:
     `noise_std` is a bucket's noise, and `prediction_std` the solver's own idea of its error in
     predicting one; both are None without a noise model. `notes` are assumptions that the readings
     forced. `set_aside` are the rows taken for dropouts or spikes, and `readings` counts the others.
+    The samplers add each pixel's `lit_probability`, and `r_hat`, which is near 1 if chains agree.
     """
 
     image: Array = field(repr=False)
@@ -53,6 +55,8 @@ class Result:
     prediction_std: float | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
     set_aside: Array = field(default_factory=lambda: np.empty(0, dtype=np.intp), repr=False)
+    lit_probability: Array | None = field(default=None, repr=False)
+    r_hat: float | None = field(default=None, repr=False)
     find_std: Callable[[], Array] | None = field(default=None, repr=False)
     find_fit: Callable[[], Fit] = field(default=Fit, repr=False)
 
@@ -76,7 +80,7 @@ class Result:
 
     def verdict(self) -> Verdict:
         rows = self.set_aside.tolist()
-        return Verdict(self.quality, self.has_image, self.noise_std, rows, self.notes)
+        return Verdict(self.quality, self.has_image, self.noise_std, rows, self.notes, self.r_hat)
 
     @cached_property
     def _fit(self) -> Fit:

@@ -13,6 +13,7 @@ from cgi_rig.solvers.problem import MIN_READINGS
 from cgi_rig.store import Run
 
 _POINTS = 12
+_LIT = "Chance of being lit"
 
 
 def save_run_figure(
@@ -54,10 +55,12 @@ def save_result_figure(path: Path, result: Result, solver: str) -> None:
     pictures: list[tuple[str, Array, str, float | None]] = [(title, result.image, "gray", None)]
     if result.std is not None:
         pictures.append(("Standard error", result.std, "magma", 0))
+    if result.lit_probability is not None:
+        pictures.append((_LIT, result.lit_probability, "viridis", 0))
     figure = Figure(figsize=(5 * len(pictures), 4.2), layout="constrained")
     for position, (name, picture, colours, lowest) in enumerate(pictures, 1):
         panel = figure.add_subplot(1, len(pictures), position, title=name)
         drawn = panel.imshow(picture, cmap=colours, vmin=lowest)
-        figure.colorbar(drawn, label="Bucket units per unit of pattern")
+        figure.colorbar(drawn, label="" if name == _LIT else "Bucket units per unit of pattern")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)

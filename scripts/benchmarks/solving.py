@@ -15,7 +15,7 @@ from rich.table import Table
 
 import cgi_rig
 from cgi_rig.patterns import operator_for
-from cgi_rig.solvers import checked_readings
+from cgi_rig.solvers import SOLVERS, checked_readings
 from cgi_rig.solvers.metrics import in_units_of, psnr
 from cgi_rig.solvers.vmp_dense import dense_vmp
 from scripts.benchmarks.peers import PEERS
@@ -45,12 +45,22 @@ def score(solve, cases):
 
 
 def quality(scenes):
-    solvers = {name: partial(ours, name) for name in (*BAYESIAN, "correlation")} | PEERS
+    solvers = {name: partial(ours, name) for name in BAYESIAN} | PEERS
     table = Table("Case", *solvers, title="Mean PSNR, and time")
     for name in CASES:
         cases = benchmark_cases(name, scenes)
         scores = [score(solve, cases) for solve in solvers.values()]
         table.add_row(name, *(f"{db:.1f} dB, {1000 * s:.0f} ms" for db, s in scores))
+    return table
+
+
+def baselines(scenes):
+    table = Table("Solver", *CASES, title="Mean PSNR, and time")
+    cases = [benchmark_cases(name, scenes) for name in CASES]
+    for solver in SOLVERS:
+        if solver not in BAYESIAN:
+            scores = [score(partial(ours, solver), own) for own in cases]
+            table.add_row(solver, *(f"{db:.1f} dB, {1000 * s:.0f} ms" for db, s in scores))
     return table
 
 
@@ -197,4 +207,4 @@ def online(scenes):
     return table
 
 
-SECTIONS = quality, speed, dense, online, dirty, coverage, others, scale
+SECTIONS = quality, baselines, speed, dense, online, dirty, coverage, others, scale

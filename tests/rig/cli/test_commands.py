@@ -150,3 +150,12 @@ def test_the_terminal_draws_two_pixels_a_character():
     view.show_update(Update(10, np.array([[0.0, 1.0], [1.0, 0.0]])))
     console.print(view)
     assert "\x1b[38;2;0;0;0;48;2;255;255;255m▀" in console.file.getvalue()
+
+
+def test_a_double_slit_forms_online_under_gibbs(cli):
+    rig = Path("rig.toml")
+    rig.write_text(rig.read_text().replace("letter", "double-slit") + "flicker = 0.001\n")
+    result = cli("acquire s.cgirun --patterns random --count 700 --solver gibbs --out s.npy")
+    truth = cgi_rig.open_run("s.cgirun").truth
+    assert np.corrcoef(np.load("s.npy").ravel(), truth.ravel())[0, 1] > 0.95
+    assert "R-hat" in result.output

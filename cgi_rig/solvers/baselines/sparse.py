@@ -1,0 +1,98 @@
+"""Images that are sparse in a basis: the pixels themselves, or cosines."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy import fft
+from scipy.sparse.linalg import LinearOperator
+from spgl1 import spg_bpdn
+
+from cgi_rig.errors import look_up
+from cgi_rig.patterns.source import Array
+from cgi_rig.solvers.baselines.tuning import Tuned
+from cgi_rig.solvers.matrix import pixel_columns
+from cgi_rig.solvers.problem import Problem
+
+# It logs the line searches that it recovers from as warnings.
+logging.getLogger("spgl1").setLevel(logging.ERROR)
+
+_ROUGH_LEVEL, _ROUGH_STEPS = 0.02, 80
+_SEEN, _BY_CHANCE = 0.8, 3.5
+
+
+@dataclass(frozen=True)
+class Transform:
+    """Orthonormal, over the first two axes."""
+
+    analyse: Callable[[Array], Array]
+    synthesise: Callable[[Array], Array]
+
+
+TRANSFORMS = {
+    "dct": Transform(*(partial(f, axes=(0, 1), norm="ortho") for f in (fft.dctn, fft.idctn))),
+    "pixels": Transform(np.asarray, np.asarray),
+}
+
+
+class Sparse(Tuned):
+    """Without a `basis`, it takes the one in which the readings have the sparser solution."""
+
+    def __init__(self, basis: str | None = None, level: float | None = None) -> None:
+        super().__init__(level)
+        self._choices = list(TRANSFORMS.values())
+        if basis is not None:
+            self._choices = [look_up("basis", basis, TRANSFORMS)]
+
+    def settled(self, problem: Problem) -> Self:
+        def norm(transform: Transform) -> float:
+            return float(
+                np.sum(abs(least_l1(problem, transform, _ROUGH_LEVEL, _ROUGH_STEPS)) ** 0.5)
+            )
+
+        twin = super().settled(problem)
+        if len(self._choices) > 1:
+            twin._choices = [min(self._choices, key=norm)]
+        return twin
+
+    @property
+    def transform(self) -> Transform:
+        return self._choices[0]
+
+    def to_image(self, problem: Problem, codes: Array) -> Array:
+        return self.transform.synthesise(codes.reshape(problem.shape)).ravel()
+
+    def atoms(self, problem: Problem) -> tuple[Array, Array]:
+        """Each atom's buckets in a row, of unit length, and the lengths that they had."""
+        columns = pixel_columns(problem)
+        nuisance = problem.nuisance.astype(np.float32)
+        columns -= columns @ nuisance @ nuisance.T
+        columns = self.transform.analyse(columns.reshape(*problem.shape, -1))
+        columns = columns.reshape(problem.pixels, -1)
+        lengths = np.linalg.norm(columns, axis=1)
+        # Coarse patterns barely see fine atoms, whose codes would blow up.
+        strong = np.sort(lengths)[-max(1, min(problem.size, problem.pixels) // 2)]
+        unseen = lengths <= strong * max(_SEEN - _BY_CHANCE / np.sqrt(problem.size), 0.01)
+        columns[unseen], lengths[unseen] = 0, 1
+        columns /= lengths[:, None]
+        return columns, lengths
+
+
+def least_l1(problem: Problem, transform: Transform, level: float, steps: int) -> Array:
+    """The codes of least ℓ₁ norm among those that fit the data to within a level."""
+    # SPGL1's tolerances are absolute, so it gets data and a matrix of about unit size.
+    data = problem.data / (length := np.linalg.norm(problem.data))
+    gain = np.linalg.norm(problem.adjoint(data))
+
+    def forward(codes: Array) -> Array:
+        return problem.forward(transform.synthesise(codes.reshape(problem.shape)).ravel() / gain)
+
+    def adjoint(buckets: Array) -> Array:
+        return transform.analyse(problem.adjoint(buckets / gain).reshape(problem.shape)).ravel()
+
+    matrix = LinearOperator((len(data), problem.pixels), forward, adjoint, dtype=float)
+    codes = spg_bpdn(matrix, data, min(level, 0.99), iter_lim=steps)[0]
+    return np.asarray(codes * length / gain)

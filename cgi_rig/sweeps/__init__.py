@@ -1,0 +1,1 @@
+"""Comparisons: every solver on every case of a plan, to a table and plots."""

@@ -1,0 +1,129 @@
+"""One job of a sweep: make the readings, solve, and score. Only the scoring sees the truth."""
+
+import time
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401  # its BLAS must be loaded before its threads can be limited
+from joblib import hash as fingerprint
+from threadpoolctl import threadpool_limits
+
+from cgi_rig.errors import CgiRigError, InputError
+from cgi_rig.patterns import Patterns, operator_for
+from cgi_rig.patterns.source import Array
+from cgi_rig.solvers import Readings, make_solver, warm_up
+from cgi_rig.solvers.metrics import METRICS, in_units_of
+from cgi_rig.sweeps.subjects import Subject, sweep_patterns
+
+Row = dict[str, Any]
+_VERSION = version("cgi-rig")
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """A solver or a family with one choice of options: as it takes them, and as they were typed."""
+
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+    written: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return str(fingerprint((self.name, self.options)))
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    scores: Row
+    image: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    subject: Subject
+    family: Variant | None
+    count: int
+    noise: str
+    snr_db: float
+    solver: Variant
+    trial: int
+    seed: int
+
+    @cached_property
+    def key(self) -> str:
+        """The same for the same work on the same data."""
+        data = self.subject.name, self.subject.fingerprint, self.family and self.family.fingerprint
+        case = self.count, self.noise, self.snr_db, self.trial, self.seed
+        return str(fingerprint(repr((_VERSION, data, case, self.solver.fingerprint))))[:16]
+
+    def describe(self) -> Row:
+        family = self.family or Variant("recorded")
+        return {
+            "scene": self.subject.name,
+            "patterns": family.name,
+            **{f"patterns.{name}": value for name, value in family.written.items()},
+            "count": self.count,
+            "noise": self.noise,
+            "snr_db": self.snr_db,
+            "solver": self.solver.name,
+            **{f"solver.{name}": value for name, value in self.solver.written.items()},
+            "trial": self.trial,
+        }
+
+    def readings(self) -> Readings:
+        """Every solver gets the same ones in a trial."""
+        truth, recorded, family = self.subject.truth, self.subject.readings, self.family
+        if family and truth is not None:
+            shape = truth.shape[0], truth.shape[1]
+            patterns = sweep_patterns(
+                family.name, shape, self.count, self._seeds[0], **family.options
+            )
+            buckets = operator_for(patterns).forward(truth.ravel())
+            return Readings(patterns, self.with_noise(patterns, buckets, truth))
+        if not recorded or self.count > len(recorded):
+            raise InputError(f"The run has only {self.subject.available} valid readings.")
+        clean = recorded.select(slice(self.count))
+        if self.noise == "none":
+            return clean
+        return replace(clean, buckets=self.with_noise(clean.patterns, clean.buckets), noise=None)
+
+    def with_noise(self, patterns: Patterns, buckets: Array, scene: Array | None = None) -> Array:
+        """Gaussian noise is set against the spread that random patterns would give the scene."""
+        signal = buckets.std() if scene is None else _contrast(patterns) * np.linalg.norm(scene)
+        scale = buckets if self.noise == "multiplicative" else signal
+        draws = np.random.default_rng(self._seeds[1]).standard_normal(self.count)
+        return np.asarray(buckets + 10 ** (-self.snr_db / 20) * scale * draws)
+
+    @property
+    def _seeds(self) -> list[int]:
+        """For the patterns and for the noise."""
+        return list(map(int, np.random.SeedSequence([self.seed, self.trial]).generate_state(2)))
+
+
+def perform(job: Job) -> Outcome:
+    """Whatever goes wrong is the job's result."""
+    try:
+        threadpool_limits(1)  # sums in one order everywhere, and times that can be compared
+        readings, truth = job.readings(), job.subject.truth
+        warm_up(job.solver.name)
+        solver, start = make_solver(job.solver.name, **job.solver.options), time.perf_counter()
+        result = solver.solve(readings)
+        scores, image = {"seconds": time.perf_counter() - start}, result.image
+        if job.subject.readings:
+            scores["quality"] = result.quality
+            image = image if truth is None else in_units_of(truth, image)
+        if truth is not None:
+            scores |= {name: metric(image, truth) for name, metric in METRICS.items()}
+        return Outcome(scores, image.astype(np.float32) if job.trial == 0 else None)
+    except Exception as error:
+        why = str(error) if isinstance(error, CgiRigError) else f"{type(error).__name__}: {error}"
+        return Outcome({"error": why})
+
+
+def _contrast(patterns: Patterns) -> float:
+    """The standard deviation of the patterns' pixels about their mean: ½ for even 0/1 patterns."""
+    variances = [chunk.var(axis=(1, 2)) for _, chunk in patterns.select(slice(256)).chunks()]
+    return (patterns.on - patterns.off) * float(np.sqrt(np.median(np.concatenate(variances))))
