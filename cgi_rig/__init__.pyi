@@ -2,6 +2,9 @@ from .acquisition.loop import acquire as acquire
 from .acquisition.rig import load_rig as load_rig
 from .acquisition.rig import simulated_rig as simulated_rig
 from .acquisition.starter import write_starter_rig as write_starter_rig
+from .bench.align import align as align
+from .bench.calibrate import calibrate as calibrate
+from .bench.doctor import doctor as doctor
 from .errors import CgiRigError as CgiRigError
 from .online.process import LiveSolver as LiveSolver
 from .patterns import as_patterns as as_patterns

@@ -48,9 +48,18 @@ def reconstruct(
     if first is not None and not 0 < first <= len(readings):
         raise InputError(f"Cannot use the first {first} readings: there are {len(readings)}.")
     result = method.solve(readings.select(slice(first)), on_progress)
-    if isinstance(patterns, Run):
-        return replace(result, set_aside=np.flatnonzero(patterns.valid)[result.set_aside])
-    return result
+    return in_terms_of(patterns, result) if isinstance(patterns, Run) else result
+
+
+def in_terms_of(run: Run, result: Result) -> Result:
+    """A result from a run's valid readings, with the run's rows and its flat field divided out."""
+    mapped = replace(result, set_aside=np.flatnonzero(run.valid)[result.set_aside])
+    if (flat := run.flat_field) is None:
+        return mapped
+    find_std = result.find_std
+    return replace(
+        mapped, image=result.image / flat, find_std=find_std and (lambda: find_std() / flat)
+    )
 
 
 def valid_readings(run: Run) -> Readings:

@@ -63,8 +63,9 @@ def _explain(model: type[BaseModel], fault: ErrorDetails) -> str:
         return f"{where} is missing."
     if fault["type"] != "extra_forbidden":
         return f"{where} = {fault['input']!r}: {fault['msg'][0].lower()}{fault['msg'][1:]}."
-    close = difflib.get_close_matches(str(place[-1]), model.model_fields, n=1)
-    advice = f"did you mean {close[0]}?" if close else f"there are {', '.join(model.model_fields)}."
+    known = [name for name, field in model.model_fields.items() if not field.exclude]
+    close = difflib.get_close_matches(str(place[-1]), known, n=1)
+    advice = f"did you mean {close[0]}?" if close else f"there are {', '.join(known)}."
     if isinstance(fault["input"], dict):
         return f"[{where}] is not a table: {advice}"
     return f"{where} is not a setting: {advice}"

@@ -21,6 +21,13 @@ class Hum:
     lines_hz: Array = field(default_factory=lambda: np.empty(0))
     terms: Array = field(default_factory=lambda: np.empty((0, _TERMS)))
 
+    def strongest(self) -> tuple[float | None, float]:
+        """The frequency and the amplitude of the strongest line, if there is any."""
+        amplitudes = np.hypot(self.terms[:, 0], self.terms[:, 1])
+        if not amplitudes.size:
+            return None, 0.0
+        return float(self.lines_hz[amplitudes.argmax()]), float(amplitudes.max())
+
     def means(self, edges_s: Array) -> Array:
         """The mean hum between equally spaced edges along the last axis."""
         return np.tensordot(self.terms.ravel(), _waves(edges_s - self.centre_s, self.lines_hz), 1)

@@ -16,6 +16,14 @@ class Signal:
         self._running_sum = np.zeros(len(samples) + 1)
         np.cumsum(samples, out=self._running_sum[1:])
 
+    @property
+    def end_s(self) -> float:
+        return self.start_s + len(self.samples) / self.rate_hz
+
+    def part(self, start_s: float, end_s: float) -> "Signal":
+        first, last = (max(round((t - self.start_s) * self.rate_hz), 0) for t in (start_s, end_s))
+        return Signal(self.samples[first:last], self.rate_hz, self.start_s + first / self.rate_hz)
+
     def means(self, edges_s: Array) -> Array:
         """The mean between each edge and the next along the last axis, parts of samples included.
 

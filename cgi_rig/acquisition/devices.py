@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cgi_drivers import Detector, Projector
+from cgi_drivers.placement import Box
 from cgi_rig.acquisition.rig import Rig
 from cgi_rig.patterns.source import Array, Shape
 
@@ -38,6 +39,18 @@ def open_devices(rig: Rig, shape: Shape, witness: "Witness | None" = None) -> It
         yield Devices(projector, detector)
 
 
+def field_of(rig: Rig) -> Box:
+    """The part of the screen that may be drawn on."""
+    if rig.projector.region:
+        return Box(*rig.projector.region)
+    if rig.projector.kind == "simulated":
+        return Box(0, 0, *rig.simulator.screen_px)
+    from cgi_drivers.screens import choose_screen
+
+    screen = choose_screen(rig.projector.screen)
+    return Box(0, 0, screen.width, screen.height)
+
+
 def _open_detector(rig: Rig) -> AbstractContextManager[Detector]:
     if rig.detector.kind == "visa":
         from cgi_drivers.visa import open_visa
@@ -54,11 +67,12 @@ def _simulate(rig: Rig, shape: Shape, witness: "Witness | None") -> Devices:
     from cgi_drivers.simulated.devices import SimulatedDetector, SimulatedProjector
     from cgi_drivers.simulated.engines import PlaneEngine, VideoEngine
     from cgi_drivers.simulated.optics import Optics
+    from cgi_drivers.simulated.scenes import frame_box
 
     bench, triggered = rig.simulator, rig.sync.mode == "trigger"
     engine = PlaneEngine(bench) if triggered else VideoEngine(bench)
     channels = rig.detector.card_channels(sync=rig.sync.mode != "markers")
-    optics = Optics(bench, engine, shape, channels, witness)
+    optics = Optics(bench, engine, shape, frame_box(shape, rig.projector, bench), channels, witness)
     clock = WallClock() if bench.realtime else VirtualClock()
     projector = SimulatedProjector(rig.projector, bench, optics, clock)
     detector = SimulatedDetector(rig.detector, bench, optics, clock, triggered=triggered)

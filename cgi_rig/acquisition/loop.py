@@ -10,11 +10,13 @@ from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from cgi_drivers import Chunk, Detector, DeviceError
 from cgi_drivers.planes import parse_order
 from cgi_rig.acquisition.devices import Devices, open_devices
 from cgi_rig.acquisition.drawing import Painter
-from cgi_rig.acquisition.modes import choose_mode
+from cgi_rig.acquisition.modes import choose_mode, declared_vitals
 from cgi_rig.acquisition.planner import Planner, recheck_allowance
 from cgi_rig.acquisition.presenter import Links, Presenter, RecorderEndedError
 from cgi_rig.acquisition.recorder import Progress, Recorder
@@ -22,6 +24,7 @@ from cgi_rig.acquisition.rig import Rig, load_rig
 from cgi_rig.acquisition.schedule import Shown
 from cgi_rig.acquisition.sync.judge import Judge
 from cgi_rig.acquisition.sync.synchronizer import Synchronizer
+from cgi_rig.acquisition.sync.watch import Watch
 from cgi_rig.errors import BenchError, InputError
 from cgi_rig.patterns import Patterns
 from cgi_rig.store import Run, open_run
@@ -50,6 +53,7 @@ def acquire(
             "for off, or −1 and 1 for a pair: shift them."
         )
     refuse_existing(path)
+    rig = rig.for_patterns(patterns.image_shape)
     with open_devices(rig, patterns.image_shape) as devices:
         try:
             record(path, rig, devices, patterns, on_progress=on_progress, stop=stop)
@@ -74,17 +78,26 @@ def record(
     """`acquire`, on devices that are already open."""
     projector, stream, binary = devices.projector, devices.detector.stream, patterns.source.binary
     mode = choose_mode(rig, projector, stream, binary=binary)
+    declared = declared_vitals(
+        rig, mode.locator.trace.stream, projector.period_s, vsync=projector.vsync
+    )
+    calibration = rig.calibration
+    table = calibration and calibration.inverse_table
     allowance = recheck_allowance(len(patterns) * (1 + patterns.paired))
     judge = Judge(
         binary=binary, allowance=allowance, strict=rig.sync.strict, counted=mode.layout.counted
     )
-    synchronizer = Synchronizer(mode.locator, judge)
+    synchronizer = Synchronizer(mode.locator, judge, Watch(declared, projector.period_s))
 
     events: queue.Queue[Chunk | Shown | None] = queue.Queue()
     links = Links(events.put, queue.Queue(), threading.Event())
     presenter = Presenter(
         projector,
-        Painter(patterns, parse_order(rig.projector.plane_order)),
+        Painter(
+            patterns,
+            parse_order(rig.projector.plane_order),
+            np.array(table, np.uint8) if table else None,
+        ),
         Planner(mode.layout, len(patterns), paired=patterns.paired),
         synchronizer.pace,
         links,
@@ -95,17 +108,24 @@ def record(
         "mode": mode.name,
         "period_s": projector.period_s,
     }
+    arrays = {"truth": devices.truth}
+    if calibration:
+        settings["calibration"] = calibration.model_dump(mode="json")
+        arrays["flat_field"] = calibration.flat_field_on(
+            projector.box, patterns.image_shape, rig.projector
+        )
     drawn = threading.Event()
     with (
         RunWriter(path, patterns, settings) as writer,
-        _quick_turns(),
+        quick_turns(),
         ThreadPoolExecutor(2) as threads,
     ):
         writer.describe_trace(asdict(stream))
-        if devices.truth is not None:
-            writer.store_array("truth", devices.truth)
+        for name, values in arrays.items():
+            if values is not None:
+                writer.store_array(name, values)
         recorder = Recorder(synchronizer, writer, len(patterns), on_progress)
-        reading = threads.submit(_read, devices.detector, events, drawn)
+        reading = threads.submit(read_until, devices.detector, events.put, drawn)
         recording = threads.submit(_record, recorder, events, links)
         try:
             with suppress(RecorderEndedError):
@@ -117,7 +137,7 @@ def record(
 
 
 @contextmanager
-def _quick_turns() -> Iterator[None]:
+def quick_turns() -> Iterator[None]:
     """Each OpenGL call gives up the GIL, and by default would wait 5 ms to get it back."""
     before = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_S)
@@ -127,15 +147,16 @@ def _quick_turns() -> Iterator[None]:
         sys.setswitchinterval(before)
 
 
-def _read(
-    detector: Detector, events: queue.Queue[Chunk | Shown | None], drawn: threading.Event
+def read_until(
+    detector: Detector, put: Callable[[Chunk | None], None], done: threading.Event
 ) -> None:
+    """Pass on every chunk, and at the end None."""
     try:
-        while not drawn.is_set():
+        while not done.is_set():
             if (chunk := detector.read()) is not None:
-                events.put(chunk)
+                put(chunk)
     finally:
-        events.put(None)
+        put(None)
 
 
 def _record(recorder: Recorder, events: queue.Queue[Chunk | Shown | None], links: Links) -> None:

@@ -1,10 +1,13 @@
 """Choosing how a run is scheduled and how its frames are found, from what the devices can do."""
 
 import logging
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
+from cgi_calibration.diagnosis import Vitals
+from cgi_calibration.estimate import Estimate
 from cgi_drivers import Projector, Stream
-from cgi_drivers.planes import parse_order
+from cgi_drivers.planes import PLANES, parse_order
 from cgi_rig.acquisition.planner import Layout
 from cgi_rig.acquisition.rig import Rig
 from cgi_rig.acquisition.schedule import Block, PlaneBlock, Preamble
@@ -27,8 +30,27 @@ class Mode:
     locator: Locator
 
 
+def declared_vitals(rig: Rig, stream: Stream, period_s: float, *, vsync: bool) -> Vitals:
+    """What is known of a bench before any light. A meter has no knob, and no slot to keep to."""
+    card = bool(stream.rate_hz)
+    return Vitals(
+        Estimate(0.0, 0.0),
+        stream.unit,
+        limit=stream.limit if card and math.isfinite(stream.limit) else None,
+        gain_db=rig.detector.gain_db if card else None,
+        vsync=vsync,
+        slot_s=period_s / (PLANES if rig.sync.mode == "trigger" else 1) if card and vsync else None,
+        settling_s=Estimate(stream.settling_s, 0.0),
+    )
+
+
 def choose_mode(rig: Rig, projector: Projector, stream: Stream, *, binary: bool) -> Mode:
-    name, period_s = rig.sync.mode, projector.period_s
+    name, period_s, lag_s = rig.sync.mode, projector.period_s, None
+    if calibration := rig.calibration:
+        calibration.check_refresh(period_s)
+        lag_s = calibration.bound("lag_ms", 3) / 1e3 or None
+        settling_s = calibration.bound("settling_us", -2) / 1e6
+        stream = replace(stream, settling_s=max(stream.settling_s, settling_s))
     if name == "trigger" and not binary:
         raise InputError(
             'Bit planes can only be on or off: dither these grey patterns, or use mode = "markers".'
@@ -40,11 +62,11 @@ def choose_mode(rig: Rig, projector: Projector, stream: Stream, *, binary: bool)
         )
     if not (projector.vsync and stream.rate_hz):
         trace = Trace(stream) if stream.rate_hz else MeterTrace(stream)
-        held = HeldLocator(trace, period_s, rig.sync.integration_ms / 1000)
-        why = "This screen has no vsync" if stream.rate_hz else "A meter is slower than the frames"
-        _log.warning(
-            "%s, so each pattern is held by the clock, for about %.1f s.", why, held.hold_s
-        )
+        held = HeldLocator(trace, period_s, rig.sync.integration_ms / 1000, lag_s)
+        if not stream.rate_hz:
+            _log.warning(
+                "For a meter each pattern is held by the clock, about %.1f s.", held.hold_s
+            )
         return Mode(
             "held",
             Layout(Preamble.for_holding(greys=not binary), Block, longest=_HELD_BLOCK_FRAMES),

@@ -1,16 +1,23 @@
 """The recording side of a run: it synchronizes, commits, and gives up on a hopeless bench."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from pydantic import TypeAdapter
+
+from cgi_calibration.diagnosis import Vitals, diagnose
 from cgi_drivers import Chunk
 from cgi_rig.acquisition.schedule import Shown
 from cgi_rig.acquisition.sync.report import Reason, Report
 from cgi_rig.acquisition.sync.synchronizer import Synchronizer
 from cgi_rig.errors import BenchError
+from cgi_rig.store import Run
 from cgi_rig.store.records import StoredBlock, StoredPassage
 from cgi_rig.store.writer import RunWriter
+
+_log = logging.getLogger(__name__)
 
 _HOPELESS_S = 30.0
 _HOPELESS_FRAMES = 200
@@ -42,6 +49,12 @@ class Progress:
     slipping: bool
 
 
+def stored_vitals(run: Run) -> Vitals | None:
+    """The bench as it was measured up to the run's last block."""
+    stored = run.settings.get("vitals")
+    return stored and TypeAdapter(Vitals).validate_python(stored)
+
+
 class Recorder:
     def __init__(
         self,
@@ -57,6 +70,7 @@ class Recorder:
         self._valid = self._invalid = 0
         self._first_s: float | None = None
         self._slipping = False
+        self._reported: set[str] = set()
         self._fruitless_frames, self._fruitless_s = 0, 0.0
         self._fruitless_reasons: Counter[str] = Counter()
 
@@ -78,7 +92,13 @@ class Recorder:
 
     def _commit(self, blocks: Sequence[StoredBlock]) -> None:
         trace = [(chunk.samples, chunk.host_s) for chunk in self._chunks]
-        self._writer.append(blocks, self._passages, trace)
+        vitals = self._synchronizer.watch.vitals
+        measured = {"vitals": asdict(vitals)} if vitals.frames else {}
+        self._writer.append(blocks, self._passages, trace, measured)
+        for finding in diagnose(vitals) if measured else ():
+            if finding.code not in self._reported:
+                self._reported.add(finding.code)
+                _log.warning("%s", finding)
         self._chunks, self._passages = [], []
         for block in blocks:
             self._valid += int(block.valid.sum())

@@ -8,7 +8,14 @@ from pydantic import Field, model_validator
 
 from cgi_drivers.settings import DetectorSettings, ProjectorSettings, Table
 from cgi_drivers.simulated import SimulatorSettings
+from cgi_rig.acquisition.calibration import AGAIN, Calibration, calibration_path
+from cgi_rig.errors import InputError
 from cgi_rig.settings_file import read_toml, validated
+
+_CALIBRATED = {
+    "projector": ("kind", "screen", "region"),
+    "detector": ("kind", "gain_db", "range_v", "channel", "terminal", "resource", "query"),
+}
 
 
 class SyncSettings(Table):
@@ -22,6 +29,29 @@ class Rig(Table):
     detector: DetectorSettings
     sync: SyncSettings = SyncSettings()
     simulator: SimulatorSettings = SimulatorSettings()
+    calibration: Calibration | None = Field(None, exclude=True, repr=False)
+
+    def calibrated_settings(self) -> dict[str, Any]:
+        """Those that a calibration depends on."""
+        tables = self.model_dump(mode="json", exclude_none=True)
+        chosen = {
+            f"{table}.{key}": tables[table][key]
+            for table, keys in _CALIBRATED.items()
+            for key in keys
+            if key in tables[table]
+        }
+        return chosen | {"sync.mode": self.sync.mode.replace("patch", "markers")}
+
+    def for_patterns(self, shape: tuple[int, int]) -> Self:
+        """With what the calibration found out about the projector."""
+        if not self.calibration:
+            return self
+        projector = self.calibration.projector_for(self.projector, shape)
+        return self.model_copy(update={"projector": projector})
+
+    def in_real_time(self) -> Self:
+        simulator = self.simulator.model_copy(update={"realtime": True})
+        return self.model_copy(update={"simulator": simulator})
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -47,13 +77,21 @@ def simulated_rig(mode: str = "markers", **simulator: Any) -> Rig:
     )
 
 
-def load_rig(path: str | PathLike[str]) -> Rig:
-    """Read a rig file. A scene's path is taken from the rig file's folder."""
+def load_rig(path: str | PathLike[str], *, calibrated: bool = True) -> Rig:
+    """Read a rig file, and its calibration if it has one. Paths start from its folder."""
     path = Path(path)
     rig = parse_rig(read_toml(path, "rig file"), str(path))
     if (scene := path.parent / rig.simulator.scene).is_file():
         simulator = rig.simulator.model_copy(update={"scene": str(scene)})
-        return rig.model_copy(update={"simulator": simulator})
+        rig = rig.model_copy(update={"simulator": simulator})
+    if calibrated and (saved := calibration_path(path)).exists():
+        try:
+            calibration = validated(Calibration, read_toml(saved, "calibration"), str(saved))
+        except InputError as error:
+            error.add_note(AGAIN)
+            raise
+        calibration.check_settings(rig.calibrated_settings(), saved)
+        rig = rig.model_copy(update={"calibration": calibration})
     return rig
 
 

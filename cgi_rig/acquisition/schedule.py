@@ -2,7 +2,8 @@
 
 A slot is one thing that the detector sees: a whole frame, or one of a frame's 24 bit planes. It is
 a whole number: 2k for pattern k of the run, 2k + 1 for its inverse, and `uniform(g)`, which is
-negative, for a field of grey g. A passage's `frames` has a row of slots for each frame.
+negative, for a field of grey g; below those come the two `HALVES` of a chessboard. A
+passage's `frames` has a row of slots for each frame.
 """
 
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ def uniform(grey: int) -> int:
 
 
 BLACK, WHITE = uniform(0), uniform(255)
+HALVES = WHITE - 1, WHITE - 2
 
 
 def _spelt(text: str) -> Array:
@@ -38,15 +40,19 @@ _PROBES_START = 32
 _PROBE_FRAMES = 3  # each is shown so often that most are right even if the rig slips
 
 
+def _probes(greys: bool) -> list[int]:
+    return [*HALVES, *[uniform(grey) for grey in GREYS] * greys]
+
+
 @dataclass(frozen=True, eq=False)
 class Preamble:
-    """Black and white in an order that fits the trace at one lag only, and perhaps some probes."""
+    """Black and white in an order that fits the trace at one lag only, and some probes."""
 
     frames: Array
 
     @classmethod
     def for_markers(cls, *, greys: bool) -> Self:
-        return cls._coded(np.array([[uniform(grey)] for grey in GREYS])[: len(GREYS) * greys])
+        return cls._coded(np.array(_probes(greys))[:, None])
 
     @classmethod
     def for_planes(cls) -> Self:
@@ -54,8 +60,7 @@ class Preamble:
 
     @classmethod
     def for_holding(cls, *, greys: bool) -> Self:
-        probes = [uniform(grey) for grey in GREYS] * greys
-        return cls(np.array([*_spelt("KWKKWWKWWKWKKWW"), *probes, BLACK])[:, None])
+        return cls(np.array([*_spelt("KWKKWWKWWKWKKWW"), *_probes(greys), BLACK])[:, None])
 
     @classmethod
     def _coded(cls, probes: Array) -> Self:

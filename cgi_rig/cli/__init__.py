@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cgi_rig.cli import acquire, demo, files, init, reconstruct, sweep, train
+from cgi_rig.cli import acquire, bench, demo, files, init, reconstruct, sweep, train
 from cgi_rig.cli.output import errors, logged_warnings
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "init": init.init,
+    "align": bench.align,
+    "doctor": bench.doctor,
+    "calibrate": bench.calibrate,
     "acquire": acquire.acquire,
     "reconstruct": reconstruct.reconstruct,
     "import": files.import_,

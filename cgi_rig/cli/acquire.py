@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def acquire(
     run: options.NewRun,
-    rig: Annotated[Path, typer.Option(help="The rig file.")] = Path("rig.toml"),
+    rig: options.RigFile = Path("rig.toml"),
     patterns: options.PatternsName = "walsh",
     size: options.Size = None,
     count: Annotated[
@@ -40,6 +40,9 @@ def acquire(
     dither: options.Dither = False,
     seed: options.Seed = None,
     patterns_variable: options.PatternsVariable = None,
+    calibration: Annotated[
+        bool, typer.Option(help="Use the rig's calibration, if it has one.")
+    ] = True,
     headless: options.Headless = False,
 ) -> None:
     """Show patterns, and record their checked readings in a new run file."""
@@ -48,7 +51,7 @@ def acquire(
     from cgi_rig.solvers import DEFAULT_SOLVER
     from cgi_rig.view.image_file import check_image_path, save_image
 
-    bench = load_rig(rig)
+    bench = load_rig(rig, calibrated=calibration)
     stack = options.choose_patterns(
         patterns,
         size,

@@ -1,13 +1,12 @@
 """`cgi-rig import` and `cgi-rig info`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cgi_rig.cli import options
-from cgi_rig.cli.output import list_invalid, results
+from cgi_rig.cli.output import list_invalid, print_json, results
 from cgi_rig.errors import InputError
 
 
@@ -68,14 +67,14 @@ def import_(
 
 def info(
     run: options.OldRun,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")] = False,
+    as_json: options.Json = False,
 ) -> None:
     """Say what a run file holds."""
     from cgi_rig.store import open_run
 
     summary = open_run(run).summary()
     if as_json:
-        typer.echo(json.dumps(summary, indent=2))
+        print_json(summary)
         return
     for name, value in summary.items():
         if value is not None:

@@ -17,6 +17,8 @@ SOLVER_NAMES = (
 )
 NewRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="The run file to create.")]
 OldRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="A run file.")]
+RigFile = Annotated[Path, typer.Option(help="The rig file.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 PatternsName = Annotated[
     str,
     typer.Option(

@@ -1,5 +1,6 @@
 """Where the commands write: results to standard output, progress and errors to standard error."""
 
+import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,6 +10,13 @@ from rich.console import Console
 # Messages hold users' paths and TOML's brackets, which must not be read as markup or wrapped.
 results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def print_json(facts: Mapping[str, object]) -> None:
+    """What is not finite becomes null, as JSON has no word for it."""
+    from pydantic_core import to_json
+
+    results.out(json.dumps(json.loads(to_json(facts, inf_nan_mode="null")), indent=2))
 
 
 def list_invalid(counts_by_reason: Mapping[str, int]) -> None:

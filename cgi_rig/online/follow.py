@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cgi_rig.errors import InputError
 from cgi_rig.online.update import Update
-from cgi_rig.reconstruction import reconstruct, valid_readings
+from cgi_rig.reconstruction import in_terms_of, reconstruct, valid_readings
 from cgi_rig.solvers import make_solver, warm_up
 from cgi_rig.solvers.problem import MIN_READINGS
 from cgi_rig.store import open_run
@@ -28,8 +28,8 @@ def follow(path: Path, solver: str, running: Callable[[], bool]) -> Iterator[Upd
             time.sleep(_POLL_S)
             continue
         seen = stored
-        if len(readings := valid_readings(open_run(path))) >= MIN_READINGS:
-            yield Update(len(readings), warm.solve(readings).image)
+        if len(readings := valid_readings(run := open_run(path))) >= MIN_READINGS:
+            yield Update(len(readings), in_terms_of(run, warm.solve(readings)).image)
     # From cold, so that the last image is the one that `reconstruct` gives for the file.
     run = open_run(path)
     result = reconstruct(run, solver=solver)

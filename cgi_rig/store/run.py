@@ -35,7 +35,6 @@ class Run:
     noise: Array = field(repr=False)
     times_s: Array = field(repr=False)
     reasons: tuple[str | None, ...] = field(repr=False)
-    truth: Array | None = field(repr=False)
     pattern_ids: Array = field(repr=False)
 
     def __len__(self) -> int:
@@ -53,6 +52,20 @@ class Run:
             return Patterns(source, rows, held["off"], held["on"], held["family"])
         ids, rows = np.unique(self.pattern_ids, return_inverse=True)
         return Patterns(self._load(ids), rows, held["off"], held["on"], held["family"])
+
+    @cached_property
+    def truth(self) -> Array | None:
+        return self.array("truth")
+
+    @cached_property
+    def flat_field(self) -> Array | None:
+        """The light that each pixel got, over their mean, if that was calibrated."""
+        return self.array("flat_field")
+
+    def array(self, name: str) -> Array | None:
+        with _reading(self.path) as db:
+            stored = db.execute("SELECT npy FROM arrays WHERE name = ?", [name]).fetchone()
+            return np.load(io.BytesIO(stored[0])) if stored else None
 
     @property
     def amperes(self) -> Array | None:
@@ -78,6 +91,7 @@ class Run:
             "invalid_readings": dict(Counter(reason for reason in self.reasons if reason)),
             "rig_seconds": self.rig_seconds,
             "readings_per_second": valid / self.rig_seconds if self.rig_seconds else None,
+            "calibrated": self.settings.get("calibration", {}).get("created"),
             "has_truth": self.truth is not None,
             "imported_from": self.settings.get("imported_from"),
         }
@@ -106,11 +120,9 @@ def open_run(path: str | PathLike[str]) -> Run:
         rows = db.execute("SELECT pattern, bucket, noise, time_s, reason FROM readings ORDER BY id")
         ids, *numbers, reasons = list(zip(*rows, strict=True)) or [()] * 5
         (seconds,) = db.execute("SELECT max(end_s) - min(start_s) FROM blocks").fetchone()
-        stored = db.execute("SELECT npy FROM arrays WHERE name = 'truth'").fetchone()
-        truth = np.load(io.BytesIO(stored[0])) if stored else None
         buckets, noise, times_s = (np.array(column, dtype=np.float64) for column in numbers)
         pattern_ids = np.array(ids, dtype=np.int64)
-    return Run(path, seconds, settings, buckets, noise, times_s, reasons, truth, pattern_ids)
+    return Run(path, seconds, settings, buckets, noise, times_s, reasons, pattern_ids)
 
 
 def stored_readings(path: Path) -> int:

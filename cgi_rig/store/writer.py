@@ -107,9 +107,11 @@ class RunWriter:
         blocks: Sequence[StoredBlock],
         passages: Sequence[StoredPassage] = (),
         trace: Sequence[tuple[Array, float]] = (),
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
         """Commit readings, with the frames and the (samples, host time) chunks since last time."""
         with self._transaction():
+            self._set(settings or {})
             for block in blocks:
                 self._insert(block)
             self._db.executemany(

@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from cgi_drivers.placement import Box
 
 Frame = NDArray[np.uint8]
 """Greys (H, W) or colours (H, W, 3) on the pattern grid. The projector places it on the screen."""
@@ -25,6 +28,10 @@ class Projector(Protocol):
     @property
     def vsync(self) -> bool:
         """Whether a flip waits for the refresh."""
+
+    @property
+    def box(self) -> "Box":
+        """Where on the screen the frames are."""
 
     @property
     def escaped(self) -> bool:

@@ -69,7 +69,7 @@ class PygletProjector:
 
         self.period_s, self.vsync, self.escaped = 0.0, False, False
         self._gl: Any = gl
-        self._window, self._shape = window, shape
+        self._window, self._shape, self.box = window, shape, box
         self._pixels = np.zeros(shape, dtype="<u4")
         height = window.get_framebuffer_size()[1]
         self._patch = (0, height - settings.patch_px, settings.patch_px, settings.patch_px)

@@ -22,10 +22,17 @@ _UNSTEADY_SHARE = 0.002  # of the contrast
 class HeldLocator:
     """A frame's level is the mean of the spans that lie between `wait` and `hold` after its flip.
 
-    A span is one of a meter's readings, or one refresh of a card's samples.
+    A span is one of a meter's readings, or one refresh of a card's samples. `lag_s` is the
+    most that a calibration allows.
     """
 
-    def __init__(self, trace: Trace | MeterTrace, period_s: float, integration_s: float) -> None:
+    def __init__(
+        self,
+        trace: Trace | MeterTrace,
+        period_s: float,
+        integration_s: float,
+        lag_s: float | None = None,
+    ) -> None:
         self.trace, self._period_s = trace, period_s
         stream = trace.stream
         self._turn_s = stream.reading_s or period_s
@@ -34,7 +41,10 @@ class HeldLocator:
         self._window_s = (self._spans_wanted + 1.25) * self._turn_s + stream.stale_s
         # A flip may just miss a refresh.
         self._margin_s = period_s + stream.settling_s + _JITTER_S
-        self._wait_s = _SAFE_LAG_S + self._margin_s
+        # A meter's readings time the light only coarsely, so they never shorten its wait.
+        assumed_s = _SAFE_LAG_S if lag_s is None else _LAG_HEADROOM * lag_s
+        self._least_s = assumed_s if isinstance(trace, MeterTrace) else 0.0
+        self._wait_s = assumed_s + self._margin_s
 
     @property
     def hold_s(self) -> float:
@@ -48,9 +58,7 @@ class HeldLocator:
         signs, hold_s = checks.signs_of(preamble.frames), self.hold_s
         spans = self.trace.spans(flips_s[0], flips_s[-1] + hold_s + MAX_LAG_S, self._period_s)
         lag_s, match = _find_lag(spans, flips_s, signs)
-        # A meter's readings time the light only coarsely, so its wait is never shortened.
-        least_s = _SAFE_LAG_S if isinstance(self.trace, MeterTrace) else 0.0
-        self._wait_s = max(_LAG_HEADROOM * lag_s, least_s) + self._margin_s
+        self._wait_s = max(_LAG_HEADROOM * lag_s, self._least_s) + self._margin_s
         # If the lag is longer than was allowed for, each frame's light also ends that much later.
         until_s = flips_s + hold_s + max(0.0, lag_s - self._margin_s)
         levels, clipped = self._levels(spans, flips_s + self._wait_s, until_s)
@@ -65,8 +73,9 @@ class HeldLocator:
                 "The detector's readings come too irregularly to be matched with the frames: close "
                 "other programs, or raise integration_ms under [sync]."
             )
-        gamma = checks.measure_gamma((levels.volts - dark) / contrast, preamble.frames[:, 0])
-        return Lock(levels.select(plain), white[plain], gamma=gamma)
+        probed = (levels.volts - dark) / contrast, preamble.frames[:, 0]
+        gamma, half_sum = checks.measure_gamma(*probed), checks.measure_half_sum(*probed)
+        return Lock(levels.select(plain), white[plain], gamma=gamma, half_sum=half_sum)
 
     def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located:
         spans = self.trace.spans(flips_s[0], flips_s[-1] + self.reach_s, self._period_s)

@@ -68,7 +68,7 @@ class Judge:
         self._binary, self._allowance, self._always_strict = binary, allowance, strict
         self._held: deque[_Held] = deque()
         self._spiked: dict[int, list[_Sighting]] = {}
-        self._calm_frames = CALM_FRAMES
+        self._calm_frames, self.slips = CALM_FRAMES, 0
 
     @property
     def slipping(self) -> bool:
@@ -76,6 +76,7 @@ class Judge:
 
     def saw_slip(self) -> None:
         self._calm_frames = 0
+        self.slips += 1
 
     def hear(self, measured: Measured) -> list[int]:
         """Take in a block. Returns the patterns that must be rechecked."""

@@ -1,8 +1,9 @@
 """What each way of finding slots in the trace has to deliver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from cgi_calibration.hum import Hum
 from cgi_rig.acquisition.schedule import Block, Preamble
 from cgi_rig.acquisition.sync.report import Reason
 from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
@@ -34,6 +35,9 @@ class Lock:
     late_flips: int = 0
     slipped: bool = False
     gamma: float = 1.0
+    half_sum: float | None = None
+    hum: Hum = field(default_factory=Hum)
+    peak: float | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from cgi_calibration.hum import Hum
 from cgi_calibration.signal import Array
 from cgi_calibration.timing import Grid, count_refreshes, find_boundary, find_shift, fit_edges
-from cgi_rig.acquisition.schedule import BLACK, MARKER, WHITE, Block, Preamble
+from cgi_rig.acquisition.schedule import BLACK, GREYS, MARKER, WHITE, Block, Preamble, uniform
 from cgi_rig.acquisition.sync import preamble as checks
 from cgi_rig.acquisition.sync.levels import BINS, FINE_BINS, HumFree, coarse, mend, pulse_train
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
@@ -58,7 +58,7 @@ class MarkerLocator:
             light = HumFree.fitted(signal, period_s, starts_s, coarse(self._train))
 
         self._grid, self._lag_s = Grid(starts_s[0], period_s), starts_s[0] - flipped.origin_s
-        self._greys = not plain.all()
+        self._greys = uniform(GREYS[0]) in frames
         self._edges.clear()
         checks.check_clipping(self.trace.clipped(signal, starts_s[plain], period_s), self.trace)
         levels = self._levels(light, starts_s[plain], np.where(white, WHITE, BLACK))
@@ -70,6 +70,9 @@ class MarkerLocator:
             late_flips=len(frames) - len(flips_s),
             slipped=not np.array_equal(white, signs[plain] > 0),
             gamma=checks.measure_gamma(shares, frames[:, 0]),
+            half_sum=checks.measure_half_sum(shares, frames[:, 0]),
+            hum=light.hum,
+            peak=dark_v + contrast_v * float(coarse(self._train).max()),
         )
 
     def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located:

@@ -72,7 +72,8 @@ class PlaneLocator:
         # One slot a frame, since the lamp flickers from frame to frame.
         levels = self._levels(light, starts_s[plain, 0], np.where(white, WHITE, BLACK))
         slipped = not np.array_equal(white, signs[plain] > 0)
-        return Lock(levels, white, len(frames) - len(flips_s), slipped)
+        peak = dark_v + contrast_v * float(self._train.max())
+        return Lock(levels, white, len(frames) - len(flips_s), slipped, hum=light.hum, peak=peak)
 
     def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located:
         line, due_s = self._line, flips_s + self._lag_s

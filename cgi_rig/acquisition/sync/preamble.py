@@ -5,7 +5,7 @@ import numpy as np
 from cgi_calibration.response import fit_gamma
 from cgi_calibration.spikes import MAD_TO_SIGMA
 from cgi_calibration.timing import Grid, count_refreshes, fit_flips
-from cgi_rig.acquisition.schedule import BLACK, GREYS, WHITE, uniform
+from cgi_rig.acquisition.schedule import BLACK, GREYS, HALVES, WHITE, uniform
 from cgi_rig.acquisition.sync.report import MAX_LAG_S
 from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
 from cgi_rig.errors import BenchError
@@ -57,9 +57,9 @@ def seen_white(volts: Array, signs: Array) -> Array:
 def check_clipping(clipped_share: Array, trace: Trace | MeterTrace) -> None:
     if np.mean(clipped_share > 0) > 0.2:  # more frames than spikes could account for
         raise BenchError(
-            f"The detector clips at {trace.stream.limit:g} V on {clipped_share.mean():.0%} of the "
-            "samples of the first black and white frames: turn its gain down a step, and set "
-            "gain_db to match."
+            f"clipping: The detector clips at {trace.stream.limit:g} V on "
+            f"{clipped_share.mean():.0%} of the samples of the first black and white frames: turn "
+            "its gain down a step, and set gain_db to match."
         )
 
 
@@ -73,9 +73,10 @@ def check_contrast(
     distinct = abs(contrast) > max(_MIN_CONTRAST_SIGMAS * noise, trace.step_v / 2)
     if match < _MIN_MATCH and not distinct:
         raise BenchError(
-            f"No light from the projector reaches the detector: it reads {np.mean(volts):.3g} "
-            f"{unit} for black and white frames alike. Check that both are on and uncapped, that "
-            "the patterns are on the projector's screen, and the detector's cable and channel."
+            "no_signal: No light from the projector reaches the detector: it reads "
+            f"{np.mean(volts):.3g} {unit} for black and white frames alike. Check that both are "
+            "on and uncapped, that the patterns are on the projector's screen, and the "
+            "detector's cable and channel."
         )
     if match < _MIN_MATCH:
         raise BenchError(
@@ -85,9 +86,10 @@ def check_contrast(
         )
     if not distinct:
         raise BenchError(
-            f"The light is too weak to find the frames in: white is {contrast:.2g} {unit} above "
-            f"black, with {noise:.2g} {unit} of noise, and must be {_MIN_CONTRAST_SIGMAS:.0f} "
-            "times the noise. Turn the detector's gain up, or collect more light."
+            f"weak_signal: The light is too weak to find the frames in: white is {contrast:.2g} "
+            f"{unit} above black, with {noise:.2g} {unit} of noise, and must be "
+            f"{_MIN_CONTRAST_SIGMAS:.0f} times the noise. Turn the detector's gain up, or collect "
+            "more light."
         )
     return dark, contrast
 
@@ -98,6 +100,11 @@ def measure_gamma(light: Array, slots: Array) -> float:
         return 1.0
     levels = [np.median(light[slots == uniform(grey)]) for grey in GREYS]
     return fit_gamma(GREYS / 255, np.array(levels))
+
+
+def measure_half_sum(light: Array, slots: Array) -> float:
+    """By how much the two halves together exceed white."""
+    return float(sum(np.median(light[slots == half]) for half in HALVES)) - 1
 
 
 def is_marker(volts: Array, white: Array, contrast_v: float) -> bool:

@@ -13,6 +13,7 @@ from cgi_rig.acquisition.sync.judge import Judge, Measured
 from cgi_rig.acquisition.sync.locator import Locator
 from cgi_rig.acquisition.sync.reference import Reference
 from cgi_rig.acquisition.sync.report import Pace, Report
+from cgi_rig.acquisition.sync.watch import Watch
 from cgi_rig.patterns.source import Array
 from cgi_rig.store.records import StoredBlock
 
@@ -23,8 +24,9 @@ class Synchronizer:
     It never waits, and reads no clock.
     """
 
-    def __init__(self, locator: Locator, judge: Judge) -> None:
+    def __init__(self, locator: Locator, judge: Judge, watch: Watch) -> None:
         self._locator, self._trace, self._judge = locator, locator.trace, judge
+        self.watch = watch
         self._baseline = Baseline(self._trace.step_v)
         self._reference = Reference(self._trace)
         self._waiting: deque[Shown] = deque()
@@ -66,6 +68,8 @@ class Synchronizer:
         self._baseline.restart(levels, lock.white, levels.width_s * self._trace.stream.rate_hz)
         if lock.slipped:
             self._judge.saw_slip()
+        self.watch.see_preamble(lock, levels)
+        self.watch.count(len(flips_s), lock.late_flips, self._judge.slips)
         faults, seconds = lock.late_flips + lock.slipped, float(np.ptp(flips_s))
         return Report(self.pace, len(flips_s), seconds, faults, self._judge.slipping)
 
@@ -83,6 +87,9 @@ class Synchronizer:
             Measured(block, located, buckets, mended, noise, baseline.white_bucket, any(jumps))
         )
         settled = self._judge.settle()
+        for at in located.anchors:
+            self.watch.see_markers(levels.select(at), block.slots[at] == WHITE)
+        self.watch.count(len(flips_s), located.late_flips, self._judge.slips)
         return Report(
             self.pace,
             len(flips_s) - block.marker_frames,

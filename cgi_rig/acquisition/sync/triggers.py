@@ -1,6 +1,5 @@
 """The projector's trigger line, and the part of each slot that is worth reading."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +9,6 @@ from cgi_calibration.timing import find_pulses
 from cgi_drivers import Stream
 from cgi_drivers.planes import PLANES
 from cgi_rig.errors import BenchError
-
-_log = logging.getLogger(__name__)
 
 _MIN_SLOT_SAMPLES = 12
 _MIN_PULSE_SAMPLES = 2
@@ -42,13 +39,6 @@ def check_speed(stream: Stream, period_s: float) -> None:
             f"The card takes {stream.rate_hz:.0f} samples a second on each channel, and slots of "
             f"{1e6 * slot_s:.0f} µs need {_MIN_SLOT_SAMPLES / slot_s:.0f}: {_FASTER}, or use "
             'mode = "markers".'
-        )
-    if stream.settling_s > slot_s / 4:
-        _log.warning(
-            "At this gain the detector takes %.0f µs of each %.0f µs slot to settle: a step lower "
-            "would leave more to average.",
-            1e6 * stream.settling_s,
-            1e6 * slot_s,
         )
 
 

@@ -30,11 +30,12 @@ class Transform:
 
     analyse: Callable[[Array], Array]
     synthesise: Callable[[Array], Array]
+    handicap: float = 1.0
 
 
 TRANSFORMS = {
     "dct": Transform(*(partial(f, axes=(0, 1), norm="ortho") for f in (fft.dctn, fft.idctn))),
-    "pixels": Transform(np.asarray, np.asarray),
+    "pixels": Transform(np.asarray, np.asarray, 1.15),  # where in doubt, cosines fail more gently
 }
 
 
@@ -49,9 +50,8 @@ class Sparse(Tuned):
 
     def settled(self, problem: Problem) -> Self:
         def norm(transform: Transform) -> float:
-            return float(
-                np.sum(abs(least_l1(problem, transform, _ROUGH_LEVEL, _ROUGH_STEPS)) ** 0.5)
-            )
+            codes = least_l1(problem, transform, _ROUGH_LEVEL, _ROUGH_STEPS)
+            return transform.handicap * float(np.sum(np.sqrt(np.abs(codes))))
 
         twin = super().settled(problem)
         if len(self._choices) > 1:

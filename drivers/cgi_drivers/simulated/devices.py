@@ -23,7 +23,7 @@ class SimulatedProjector:
         self, settings: ProjectorSettings, bench: SimulatorSettings, optics: Optics, clock: Clock
     ) -> None:
         self.period_s, self.vsync = 1 / bench.refresh_hz, bench.vsync
-        self._bench, self._optics, self._clock = bench, optics, clock
+        self._bench, self._optics, self._clock, self.box = bench, optics, clock, optics.box
         self._flips = tuple(np.flatnonzero([settings.flip_y, settings.flip_x]).tolist())
         self._rng = np.random.default_rng([bench.seed, 2])
         self._refresh = 0
@@ -72,7 +72,9 @@ class SimulatedDetector:
         self._edges = np.arange(round(CHUNK_S * rate_hz) + 1, dtype=np.float64)
         self._taken = 0
 
-        time_constants = self._sample_s / settings.amplifier.time_constant_s
+        self._flattening = bench.compression / (bench.light_v or 1)
+        bandwidth_hz = bench.bandwidth_hz or settings.amplifier.bandwidth_hz
+        time_constants = self._sample_s * 2 * math.pi * bandwidth_hz
         response = np.exp(-time_constants * np.arange(math.ceil(16 / time_constants)))
         self._response = response / response.sum()
         self._recent = np.zeros(len(response) - 1)
@@ -83,6 +85,8 @@ class SimulatedDetector:
             return None
         volts = self._optics.volts(edges_s)
         self._taken += volts.shape[1]
+        if self._flattening:
+            volts[0] /= 1 + self._flattening * np.abs(volts[0])
         if self._recent.size:
             light = np.concatenate([self._recent, volts[0]])
             self._recent = light[-self._recent.size :]

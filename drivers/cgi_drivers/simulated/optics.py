@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cgi_drivers.placement import Box
 from cgi_drivers.protocols import Frame
 from cgi_drivers.simulated.engines import Engine, Floats
 from cgi_drivers.simulated.scenes import load_scene, on_pattern_grid
@@ -15,6 +16,7 @@ from cgi_drivers.simulated.settings import SimulatorSettings
 Witness = Callable[[float, Frame], None]
 """Told when each refresh's light starts, and which frame it shows: the truth, for tests."""
 
+_EXPANDED = np.rint(np.interp(np.arange(256), [16, 235], [0, 255])).astype(np.uint8)
 _SPIKE_S = (0.2e-3, 1e-3)
 _SPIKE_OVER_LIGHT = (0.5, 1.5)
 
@@ -30,11 +32,12 @@ class Optics:
         settings: SimulatorSettings,
         engine: Engine,
         shape: tuple[int, int],
+        box: Box,
         channels: tuple[str, ...],
         witness: Witness | None = None,
     ) -> None:
-        self.truth = on_pattern_grid(load_scene(settings.scene), shape, settings)
-        self.channels = channels
+        self.truth = on_pattern_grid(load_scene(settings.scene), shape, box, settings)
+        self.channels, self.box = channels, box
         self.lock = threading.Lock()
         self._settings, self._engine, self._witness = settings, engine, witness
         self._rng = np.random.default_rng([settings.seed, 1])
@@ -53,6 +56,8 @@ class Optics:
     def pulses(self, frame: Frame, *, patch: bool) -> Floats:
         """The volts that a frame gives each channel (rows) at each step of a refresh."""
         settings, engine = self._settings, self._engine
+        if settings.limited_range:
+            frame = _EXPANDED[frame]
         leak = settings.black_level * self._shares.sum()
         passed = leak + (1 - settings.black_level) * engine.passed(frame, self._shares)
         volts = {

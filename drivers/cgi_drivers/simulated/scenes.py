@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
+from cgi_drivers.placement import Box, place
 from cgi_drivers.protocols import DeviceError
+from cgi_drivers.settings import ProjectorSettings
 from cgi_drivers.simulated.settings import SimulatorSettings
 
 _SIDE = 512
@@ -65,6 +67,7 @@ SCENES: dict[str, Callable[[ImageDraw.ImageDraw], None]] = {
     "letter": _letter,
     "chart": _chart,
     "cells": _cells,
+    "empty": lambda pen: pen.rectangle((0, 0, _SIDE, _SIDE), fill=255),
 }
 
 
@@ -90,9 +93,16 @@ def load_scene(scene: str) -> Image.Image:
 
 
 def on_pattern_grid(
-    scene: Image.Image, shape: tuple[int, int], settings: SimulatorSettings
+    scene: Image.Image, shape: tuple[int, int], box: Box, settings: SimulatorSettings
 ) -> NDArray[np.float64]:
     """What each pattern pixel lights, from 0 to 1, after misregistration and blur."""
+    if settings.object_region:
+        left, top, width, height = settings.object_region
+        lit = Image.new("F", (box.width, box.height))
+        lit.paste(
+            scene.resize((width, height), Image.Resampling.BOX), (left - box.left, top - box.top)
+        )
+        scene = lit
     values = np.asarray(scene.resize(shape[::-1], Image.Resampling.BOX), dtype=np.float64)
     angle = np.radians(settings.rotation_deg)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
@@ -100,4 +110,28 @@ def on_pattern_grid(
     offset = centre - turn @ (centre + settings.shift_px)
     values = ndimage.affine_transform(values, turn, offset, order=1, mode="nearest")
     values = np.maximum(ndimage.gaussian_filter(values, settings.blur_px, mode="nearest"), 0)
+    values *= 1 - settings.vignetting * _off_centre(shape, box, settings)
     return np.asarray(values / (values.max() or 1.0))
+
+
+def _off_centre(
+    shape: tuple[int, int], box: Box, settings: SimulatorSettings
+) -> NDArray[np.float64]:
+    """Each pattern pixel's squared distance from the screen's centre, which is 1 at a corner."""
+    width, height = settings.screen_px
+    down, across = ((np.arange(side) + 0.5) / side for side in shape)
+    down, across = (
+        box.top + box.height * down - height / 2,
+        box.left + box.width * across - width / 2,
+    )
+    return np.asarray(4 * np.add.outer(down**2, across**2) / (width**2 + height**2)).clip(max=1)
+
+
+def frame_box(
+    shape: tuple[int, int], projector: ProjectorSettings, bench: SimulatorSettings
+) -> Box:
+    """Where frames land. Unless an object has a place, the screen grows to hold any size."""
+    width, height = bench.screen_px
+    if not bench.object_region:
+        width, height = max(width, shape[1]), max(height, shape[0])
+    return place(shape, Box(0, 0, width, height), projector, patch=False)

@@ -8,6 +8,7 @@ from cgi_drivers.settings import PlaneOrder, Table
 
 _Share = Annotated[float, Field(ge=0, lt=1)]
 _Chance = Annotated[float, Field(ge=0, le=1)]
+_Side = Annotated[int, Field(ge=1, le=16_384)]
 _Volts = Annotated[float, Field(ge=0, le=1000)]
 
 
@@ -26,7 +27,11 @@ class SimulatorSettings(Table):
     vsync: bool = True
     plane_order: PlaneOrder = "GRB"
     exposure: float = Field(0.85, ge=0.02, le=1)
+    limited_range: bool = False
 
+    screen_px: tuple[_Side, _Side] = (1920, 1080)
+    object_region: tuple[int, int, _Side, _Side] | None = None
+    vignetting: _Share = 0.0
     blur_px: float = Field(0.4, ge=0, le=50)
     shift_px: tuple[float, float] = (0.2, -0.3)
     rotation_deg: float = 0.3
@@ -41,6 +46,8 @@ class SimulatorSettings(Table):
     mains_hz: float = Field(50.0, gt=0, le=1000)
 
     noise_v: _Volts | None = None  # by default the photodiode's at its gain, and the card's
+    compression: float = Field(0.0, ge=0, le=0.5)
+    bandwidth_hz: float | None = Field(None, ge=10)  # by default the photodiode's at its gain
     adc_bits: int = Field(16, ge=8, le=24)
     clock_ppm: float = Field(20.0, ge=-10_000, le=10_000)
 

@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
+from cgi_calibration.diagnosis import Vitals
+from cgi_calibration.estimate import Estimate
 from cgi_drivers import Chunk, Stream
 from cgi_rig.acquisition.schedule import BLACK, WHITE, Block, Preamble, Shown
 from cgi_rig.acquisition.sync.judge import Judge
 from cgi_rig.acquisition.sync.markers import MarkerLocator
 from cgi_rig.acquisition.sync.synchronizer import Synchronizer
 from cgi_rig.acquisition.sync.trace import Trace
+from cgi_rig.acquisition.sync.watch import Watch
 
 RATE_HZ, SAMPLES, LAG = 12_000, 200, 530
 LEVELS = np.random.default_rng(0).permutation(np.linspace(0.3, 0.69, 24))
@@ -38,7 +41,11 @@ def synchronize(blocks, tamper=lambda lit: None, interleave=True):
     if interleave:
         events.sort(key=lambda e: e.host_s if isinstance(e, Chunk) else e.flips_s[-1])
     judge = Judge(binary=True, allowance=100, strict=False, counted=False)
-    synchronizer = Synchronizer(MarkerLocator(Trace(Stream(("light",), RATE_HZ, 10.0))), judge)
+    synchronizer = Synchronizer(
+        MarkerLocator(Trace(Stream(("light",), RATE_HZ, 10.0))),
+        judge,
+        Watch(Vitals(Estimate(0, 0)), 1 / 60),
+    )
     reports = [report for event in events for report in synchronizer.add(event)]
     return reports[1:], [b for report in reports for b in report.settled] + synchronizer.finish()
 

@@ -17,7 +17,7 @@ SCENE = built_in("letter", (8, 8))
 
 
 @contextmanager
-def bench(screen, folder, kind, lag_s):
+def bench(screen, folder, kind, lag_s, line="acquire run.cgirun --size 8 --solver none"):
     """Starts the command, and gives it with the stand-in that it reads."""
     with Photodiode(screen, SCENE, lag_s) as diode:
         serve = serve_card if kind == "nidaq" else serve_meter
@@ -28,8 +28,7 @@ def bench(screen, folder, kind, lag_s):
                 detector = f'resource = "{device.resource}"'
             rig = f'[projector]\nkind = "pyglet"\n[detector]\nkind = "{kind}"\n{detector}'
             (folder / "rig.toml").write_text(rig)
-            line = "-m cgi_rig acquire run.cgirun --size 8 --solver none"
-            command = [sys.executable, *line.split()]
+            command = [sys.executable, "-m", "cgi_rig", *line.split()]
             with subprocess.Popen(
                 command, cwd=folder, stderr=subprocess.PIPE, text=True
             ) as process:
@@ -53,6 +52,14 @@ def test_the_scene_comes_back(screen, tmp_path, kind, lag_s):
     assert np.corrcoef(image.ravel(), SCENE.ravel())[0, 1] > 0.99
     assert run.summary()["unit"] == {"nidaq": "V", "visa": "W"}[kind]
     assert cgi_rig.read_trace(run.path)[0][0].max() == pytest.approx(3.05, abs=0.02)
+
+
+def test_calibrate_finds_the_lag(screen, tmp_path):
+    with bench(screen, tmp_path, "nidaq", 0.07, "calibrate") as (process, _):
+        assert "no_vsync" in process.communicate()[1]
+    found = cgi_rig.load_rig(tmp_path / "rig.toml").calibration.values
+    assert found["lag_ms"] == pytest.approx(70, abs=6)
+    assert found["gamma"] == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize("mishap", ["unplugged", "overload", "escape"])

@@ -159,3 +159,15 @@ def test_a_double_slit_forms_online_under_gibbs(cli):
     truth = cgi_rig.open_run("s.cgirun").truth
     assert np.corrcoef(np.load("s.npy").ravel(), truth.ravel())[0, 1] > 0.95
     assert "R-hat" in result.output
+
+
+def test_calibrate_and_doctor_print_json_alone(cli):
+    found = json.loads(cli("calibrate --json").stdout)
+    assert found["lag_ms"] == pytest.approx(35, abs=0.2)
+    assert Path("rig.calibration.png").stat().st_size > 10_000
+    assert json.loads(cli("doctor --json").stdout)["findings"] == []
+    Path("rig.toml").write_text(Path("rig.toml").read_text() + "hum_v = 0.2\n")
+    (finding,) = json.loads(cli("doctor --json", code=1).stdout)["findings"]
+    assert finding["code"] == "hum"
+    assert "0.2 V" in finding["message"]
+    assert "headroom" in cli("align --seconds 0").stdout

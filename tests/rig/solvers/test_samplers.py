@@ -86,7 +86,7 @@ def test_it_says_which_pixels_are_lit_and_how_surely():
 
 
 def test_chains_that_disagree_are_reported():
-    case = measure(built_in("cells", (32, 32)), "walsh", 150, 40)
+    case = measure(built_in("cells"), "random", 600, 30)
     result = cgi_rig.reconstruct(case.patterns, case.buckets, "gibbs")
     assert result.r_hat > 1.2
     assert "did not settle" in result.notes[0]

@@ -1,0 +1,102 @@
+"""The calibration file, and what it means for a run."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from cgi_drivers.placement import Box
+from cgi_drivers.settings import PlaneOrder, ProjectorSettings, Table
+from cgi_rig.errors import InputError
+from cgi_rig.patterns.source import Array, Shape
+
+AGAIN = "Run `cgi-rig calibrate` again, or acquire with --no-calibration."
+_OTHER_REFRESH = 0.02
+_MARGIN = 1.1
+_Corners = tuple[int, int, int, int]
+_Grey = Annotated[int, Field(ge=0, le=255)]
+_Row = Annotated[list[float], Field(min_length=10, max_length=10)]
+
+
+class Calibration(Table):
+    """`values` and their `uncertainty` (one standard deviation) are named with their units.
+
+    Boxes are [left, top, width, height] in screen pixels, and `flat_field` covers the `field`.
+    """
+
+    format: Literal[1] = 1
+    created: str
+    rig_seconds: float
+    settings: dict[str, Any]
+    values: dict[str, float]
+    uncertainty: dict[str, float]
+    noise_hz: list[float] = Field(default_factory=list)
+    noise_v_per_root_hz: list[float] = Field(default_factory=list)
+    inverse_table: Annotated[list[_Grey], Field(min_length=256, max_length=256)] | None = None
+    plane_order: PlaneOrder | None = None
+    plane_weights: list[float] | None = None
+    field: _Corners
+    object: _Corners | None = None
+    flat_field: Annotated[list[_Row], Field(min_length=10, max_length=10)] | None = None
+
+    def summary(self) -> dict[str, Any]:
+        """What `cgi-rig calibrate --json` prints."""
+        return {**self.values, **self.model_dump(mode="json", exclude={"values"})}
+
+    def bound(self, name: str, sigmas: float) -> float:
+        """A value moved by so many uncertainties, and 0 if it was not measured."""
+        return max(self.values.get(name, 0) + sigmas * self.uncertainty.get(name, 0), 0)
+
+    def check_settings(self, settings: dict[str, Any], origin: Path) -> None:
+        for name in dict.fromkeys([*settings, *self.settings]):
+            then, now = (table.get(name, "unset") for table in (self.settings, settings))
+            if then != now:
+                raise InputError(
+                    f"{origin} was made with {name} = {then}, but the rig now has {now}. {AGAIN}"
+                )
+
+    def check_refresh(self, period_s: float) -> None:
+        then_hz = self.values.get("refresh_hz")
+        if then_hz and abs(then_hz * period_s - 1) > _OTHER_REFRESH:
+            raise InputError(
+                f"The calibration was made with refresh_hz = {then_hz:.2f}, but the projector now "
+                f"runs at {1 / period_s:.2f}. {AGAIN}"
+            )
+
+    def projector_for(self, given: ProjectorSettings, shape: Shape) -> ProjectorSettings:
+        """With the planes in their true order, and the patterns on the object.
+
+        A region that the user has set stays.
+        """
+        update: dict[str, Any] = {"plane_order": self.plane_order or given.plane_order}
+        field = Box(*self.field)
+        largest = min(field.height // shape[0], field.width // shape[1])
+        if self.object and not given.region and largest:
+            found = Box(*self.object)
+            needed = _MARGIN * max(found.height / shape[0], found.width / shape[1])
+            height, width = (min(math.ceil(needed), largest) * side for side in shape)
+            left = np.clip(found.left + (found.width - width) // 2, 0, field.width - width)
+            top = np.clip(found.top + (found.height - height) // 2, 0, field.height - height)
+            update["region"] = int(left), int(top), width, height
+        return given.model_copy(update=update)
+
+    def flat_field_on(self, box: Box, shape: Shape, projector: ProjectorSettings) -> Array | None:
+        """The light that each pattern pixel gets, over their mean."""
+        if self.flat_field is None:
+            return None
+        from cgi_calibration.geometry import flat_field_at
+
+        field = Box(*self.field)
+        down, across = ((np.arange(side) + 0.5) / side for side in shape)
+        flat = flat_field_at(
+            np.array(self.flat_field),
+            (box.top - field.top + box.height * down) / field.height,
+            (box.left - field.left + box.width * across) / field.width,
+        )
+        return flat[:: -1 if projector.flip_y else 1, :: -1 if projector.flip_x else 1]
+
+
+def calibration_path(rig_path: Path) -> Path:
+    return rig_path.with_suffix(".calibration.toml")

@@ -1,0 +1,1 @@
+"""Measuring a bench: show the stimuli, and hand the light to the estimators."""

@@ -1,0 +1,82 @@
+"""A test card for the eye, and a meter for the hand that aims the diode and turns the knob."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from os import PathLike
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from cgi_calibration.diagnosis import best_gain_db
+from cgi_calibration.estimate import Estimate
+from cgi_drivers import Frame
+from cgi_rig.acquisition.modes import declared_vitals
+from cgi_rig.acquisition.rig import Rig, load_rig
+from cgi_rig.bench.observer import observing
+from cgi_rig.patterns.source import Shape
+
+_CARD_S = 0.4  # with a black and a white frame, under two flashes a second
+_AT_LIMIT = 0.998
+
+
+@dataclass(frozen=True)
+class Levels:
+    """`level` is white's mean, and `contrast` its height above black. `gain_db` is the advice.
+
+    `headroom_db` is from the highest sample to the limit, if the detector has one.
+    """
+
+    seconds: float
+    unit: str
+    level: float
+    contrast: float
+    headroom_db: float | None
+    clipping: bool
+    gain_db: int | None
+
+
+def align(rig: Rig | str | PathLike[str]) -> Generator[Levels, None, None]:
+    """Show the card, with a black and a white frame now and then, for as long as this is read."""
+    rig = rig if isinstance(rig, Rig) else load_rig(rig, calibrated=False)
+    with observing(rig, mirrored=True) as observer:
+        tempo, stream = observer.tempo, observer.devices.detector.stream
+        start_s = observer.hold(card := draw_card(observer.shape), tempo.period_s)[0]
+        declared = declared_vitals(rig, stream, tempo.period_s, vsync=tempo.locked)
+        span = max(1, round(2 * tempo.period_s * stream.rate_hz))
+        while True:
+            for grey in (0, 255):
+                observer.hold(np.full_like(card, grey), tempo.level_s)
+            end_s = observer.hold(card, max(_CARD_S, tempo.level_s))[-1]
+            light = np.concatenate([chunk.samples[0] for chunk in observer.chunks_until(end_s)])
+            # The darkest and the brightest stretch are those two frames, whatever the lag.
+            sums = np.concatenate([[0], np.cumsum(light)])
+            means = (sums[span:] - sums[:-span]) / span
+            peak = float(np.quantile(np.abs(light), 0.995))
+            clipping = peak >= _AT_LIMIT * stream.limit
+            contrast = Estimate(float(np.ptp(means)), 0.0)
+            vitals = replace(declared, contrast=contrast, peak=peak, clipped=float(clipping))
+            yield Levels(
+                end_s - start_s,
+                stream.unit,
+                float(means.max()),
+                contrast.value,
+                20 * float(np.log10(vitals.limit / max(peak, 1e-9))) if vitals.limit else None,
+                clipping,
+                best_gain_db(vitals),
+            )
+
+
+def draw_card(shape: Shape) -> Frame:
+    """A border and a cross to aim by, a star to focus on, and an F to show mirroring."""
+    height, width = shape
+    down, across = np.indices(shape) - (np.array(shape)[:, None, None] - 1) / 2
+    star = (np.hypot(down, across) < 0.3 * min(shape)) & (np.sin(16 * np.arctan2(down, across)) > 0)
+    picture = Image.fromarray(star * np.uint8(255))
+    pen, side = ImageDraw.Draw(picture), min(shape)
+    for left, right in ((0, width - 1), ((width - side) // 2, (width + side) // 2 - 1)):
+        pen.rectangle((left, 0, right, height - 1), outline=255)
+    pen.line((0, height // 2, width, height // 2), 255)
+    pen.line((width // 2, 0, width // 2, height), 255)
+    pen.fontmode = "1"
+    pen.text(((width - side) // 2 + side // 16, side // 32), "F", 255, font_size=max(side // 4, 1))
+    return np.array(picture)

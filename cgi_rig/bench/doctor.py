@@ -1,0 +1,101 @@
+"""Naming what is wrong with a bench, there and then or from a run that it made."""
+
+from dataclasses import asdict, dataclass, field
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from cgi_calibration import stimuli
+from cgi_calibration.diagnosis import Finding, Vitals, best_gain_db, diagnose, expected_snr_db
+from cgi_calibration.estimate import Estimate, mean_of
+from cgi_calibration.noise import scatter
+from cgi_calibration.survey import Survey
+from cgi_drivers.planes import PLANES
+from cgi_rig import limits
+from cgi_rig.acquisition.recorder import stored_vitals
+from cgi_rig.acquisition.rig import Rig
+from cgi_rig.bench.examination import rig_to_examine, vitals_of
+from cgi_rig.bench.observer import observing
+from cgi_rig.errors import InputError
+from cgi_rig.patterns.source import Shape
+from cgi_rig.solvers import OnProgress, unwatched
+from cgi_rig.store import Run
+
+_VISIT_S = 19.0
+_FADED = 0.05
+_STUCK_AT_THE_TOP = 4
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`findings` come root cause first. `snr_db` is for random 0/1 patterns of `shape`."""
+
+    findings: list[Finding]
+    gain_db: int | None
+    snr_db: float | None
+    shape: Shape
+    rig_seconds: float | None
+    vitals: Vitals = field(repr=False)
+
+    def summary(self) -> dict[str, Any]:
+        """What `cgi-rig doctor --json` prints."""
+        return asdict(self)
+
+
+def doctor(
+    subject: Rig | Run | str | PathLike[str],
+    size: int | Shape | None = None,
+    *,
+    on_progress: OnProgress = unwatched,
+) -> Diagnosis:
+    """Examine a rig (or its file) in 20 s, or a run. `size` is 64, or the run's own."""
+    shape = (size, size) if isinstance(size, int) else size
+    if shape:
+        limits.check_image_shape(shape)
+    if isinstance(subject, Run):
+        vitals, more = _from_run(subject)
+        shape = shape or tuple(subject.settings["patterns"]["shape"])
+        planes, seconds = subject.settings.get("mode") == "trigger", subject.rig_seconds
+    else:
+        rig = rig_to_examine(subject)
+        vitals, seconds = _visit(rig, on_progress)
+        shape, planes, more = shape or (64, 64), rig.sync.mode == "trigger", []
+    snr_db = expected_snr_db(vitals, shape[0] * shape[1], PLANES if planes else 1)
+    return Diagnosis(diagnose(vitals) + more, best_gain_db(vitals), snr_db, shape, seconds, vitals)
+
+
+def _visit(rig: Rig, on_progress: OnProgress) -> tuple[Vitals, float]:
+    with observing(rig) as observer:
+        planes = rig.sync.mode == "trigger"
+        shown = stimuli.for_doctor(observer.tempo, _VISIT_S, planes=planes)
+        recording, stream = observer.record(shown, on_progress), observer.devices.detector.stream
+    order = (rig.calibration and rig.calibration.plane_order) or rig.projector.plane_order
+    return vitals_of(Survey(recording), rig, stream, order), float(np.ptp(recording.flips_s))
+
+
+def _from_run(run: Run) -> tuple[Vitals, list[Finding]]:
+    if vitals := stored_vitals(run):
+        return vitals, []
+    if (values := run.array("imported")) is None:
+        raise InputError(f"{run.path} ended before the bench was measured: use `doctor --rig`.")
+    # Imported readings have no black frames, but pairs add up to white ones.
+    from cgi_rig.reconstruction import reconstruct
+
+    stuck = int(np.sum(values == values.max()))
+    crowded = stuck >= _STUCK_AT_THE_TOP and stuck > 3 * np.median(np.unique_counts(values).counts)
+    clipped, more = stuck / len(values) * crowded, []
+    if run.patterns.paired and len(values) > 32:
+        sums = values.reshape(-1, 2).sum(axis=1)
+        first, *_, last = (mean_of(part).value for part in np.array_split(sums, 8))
+        white, spread = mean_of(sums), scatter([sums])
+        if white.value > 10 * spread.value:
+            if abs(last / first - 1) > _FADED:
+                change = f"The light changes by {last / first - 1:+.0%} over the run"
+                more = [Finding("drift", f"{change}: let the projector warm up first.")]
+            flicker = spread.times(2**0.5 / white.value)
+            return Vitals(Estimate(white.value, 0.0), clipped=clipped, flicker=flicker), more
+    if not clipped and reconstruct(run).has_image is False:
+        remedy = "check that these are the patterns that were shown, in this order"
+        more = [Finding("no_signal", f"No reading is predicted by the others: {remedy}.")]
+    return Vitals(Estimate(float(np.ptp(values)) or 1.0, 0.0), clipped=clipped), more
