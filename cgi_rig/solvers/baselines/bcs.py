@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from cgi_rig import limits
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.baselines.sparse import Sparse
 from cgi_rig.solvers.baselines.tuning import Estimate, Fitter
@@ -20,7 +21,9 @@ class Bcs(Sparse):
     laplace = False
 
     def fitter(self, problem: Problem, spectrum: Spectrum) -> Fitter:
+        limits.check_matrix_bytes(8 * problem.pixels * len(problem.data))
         atoms, lengths = self.atoms(problem)
+        atoms = atoms.astype(np.float64)  # at low noise the updates cancel to five digits
         data, units = problem.data / problem.spread, problem.spread / lengths
 
         def std(model: _Model) -> Array:
@@ -57,8 +60,8 @@ class _Model:
     def __init__(self, atoms: Array, data: Array, precision: float) -> None:
         self._atoms, self._precision = atoms, precision
         self._variances = np.zeros(len(atoms))
-        self._sparsity = precision * np.einsum("ij,ij->i", atoms, atoms).astype(np.float64)
-        self._quality = precision * (atoms @ data.astype(np.float32)).astype(np.float64)
+        self._sparsity = precision * np.einsum("ij,ij->i", atoms, atoms)
+        self._quality = precision * (atoms @ data)
         self.tried: list[int] = []
         self.covariance = np.zeros((0, 0))
         self._overlaps = np.empty((16, len(atoms)))  # of each atom tried with all, and spare rows
@@ -75,7 +78,8 @@ class _Model:
         """
         old = self._variances
         rate = 2 * max(int(np.count_nonzero(old)) - 1, 0) / (old.sum() or 1) if laplace else 0.0
-        without = np.maximum(1 - old * self._sparsity, 1e-12)
+        if (without := 1 - old * self._sparsity).min() <= 0:  # rounding has caught up with it
+            return False
         s, q2 = np.maximum(self._sparsity / without, 1e-9), (self._quality / without) ** 2
         new = np.maximum(2 * q2 / (s + np.sqrt(s**2 + 4 * rate * q2)) - 1, 0) / s
         after, before = (q2 * v / (1 + v * s) - np.log1p(v * s) - rate * v for v in (new, old))

@@ -70,7 +70,7 @@ def test_a_sparse_image_is_recovered_in_whichever_basis(solver, basis):
 
 def test_the_fast_updates_keep_the_exact_posterior():
     rng = np.random.default_rng(0)
-    atoms, data = rng.standard_normal((40, 20)).astype(np.float32), rng.standard_normal(20)
+    atoms, data = rng.standard_normal((40, 20)), rng.standard_normal(20)
     model = _Model(atoms, data, 25.0)
     while model.improve(laplace=False):
         pass
