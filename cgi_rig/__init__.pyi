@@ -1,4 +1,4 @@
-from .acquisition.loop import acquire as acquire
+from .acquisition.rederive import rederive as rederive
 from .acquisition.rig import load_rig as load_rig
 from .acquisition.rig import simulated_rig as simulated_rig
 from .acquisition.starter import write_starter_rig as write_starter_rig
@@ -6,13 +6,17 @@ from .bench.align import align as align
 from .bench.calibrate import calibrate as calibrate
 from .bench.doctor import doctor as doctor
 from .errors import CgiRigError as CgiRigError
+from .experiment import acquire as acquire
+from .experiment import images as images
+from .experiment import resume as resume
 from .online.process import LiveSolver as LiveSolver
 from .patterns import as_patterns as as_patterns
 from .patterns import make_patterns as make_patterns
 from .reconstruction import OnlineSolver as OnlineSolver
+from .reconstruction import frames as frames
 from .reconstruction import reconstruct as reconstruct
 from .solvers.ksvd import learn_dictionary as learn_dictionary
 from .store.importing import import_run as import_run
+from .store.raw import read_trace as read_trace
 from .store.run import open_run as open_run
-from .store.run import read_trace as read_trace
 from .sweeps.runner import sweep as sweep

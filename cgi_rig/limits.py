@@ -6,6 +6,7 @@ MAX_SIDE = 2048
 MAX_READINGS = 10_000_000
 MAX_PATTERN_BYTES = 8 << 30
 MAX_MATRIX_BYTES = 4 << 30
+MAX_DESIGN_VALUES = 1 << 28  # 8 bytes each
 MAX_JOBS = 200_000
 MAX_ARRAY_BYTES = 8 << 30
 MAX_TEXT_BYTES = 256 << 20
@@ -30,6 +31,20 @@ def check_pattern_bytes(size_bytes: int) -> None:
             f"These patterns would take {size_bytes / 2**30:.0f} GiB to solve with, and the limit "
             f"is {MAX_PATTERN_BYTES >> 30} GiB: use fewer or smaller ones, or the walsh or fourier "
             "family, which take no room."
+        )
+
+
+def check_stored_readings(count: int) -> None:
+    """Invalid ones come on top of those that were asked for."""
+    if count > 3 * MAX_READINGS:
+        raise InputError(f"The run claims {count:,} readings, more than any has: it is damaged.")
+
+
+def check_design(count: int, pixels: int) -> None:
+    if count * pixels > MAX_DESIGN_VALUES:
+        raise InputError(
+            f"At most {MAX_DESIGN_VALUES // pixels:,} patterns of this size can be designed, not "
+            f"{count:,}: use fewer or smaller ones, or the walsh family."
         )
 
 

@@ -1,5 +1,6 @@
 """From a run or from arrays to an image."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,16 +10,21 @@ from numpy.typing import ArrayLike
 
 from cgi_rig.errors import InputError
 from cgi_rig.patterns import Patterns
+from cgi_rig.patterns.source import Array
 from cgi_rig.solvers import (
     DEFAULT_SOLVER,
     OnProgress,
     Readings,
     Result,
+    Solver,
     checked_readings,
     make_solver,
     unwatched,
 )
+from cgi_rig.solvers.problem import MIN_READINGS
 from cgi_rig.store import Run
+
+_FRAMES = 24
 
 
 def reconstruct(
@@ -47,13 +53,17 @@ def reconstruct(
         readings = checked_readings(patterns, buckets, noise)
     if first is not None and not 0 < first <= len(readings):
         raise InputError(f"Cannot use the first {first} readings: there are {len(readings)}.")
-    result = method.solve(readings.select(slice(first)), on_progress)
-    return in_terms_of(patterns, result) if isinstance(patterns, Run) else result
+    readings = readings.select(slice(first))
+    if not isinstance(patterns, Run):
+        return method.solve(readings, on_progress)
+    return _solve_run(patterns, readings, method, on_progress)
 
 
-def in_terms_of(run: Run, result: Result) -> Result:
-    """A result from a run's valid readings, with the run's rows and its flat field divided out."""
-    mapped = replace(result, set_aside=np.flatnonzero(run.valid)[result.set_aside])
+def _solve_run(run: Run, readings: Readings, solver: Solver, on_progress: OnProgress) -> Result:
+    """From the first of a run's valid readings; of a continuous run, the last round among those."""
+    older = max(0, len(readings) - run.settings["patterns"]["wanted"]) * run.continuous
+    result = solver.solve(readings.select(slice(older, None)), on_progress)
+    mapped = replace(result, set_aside=np.flatnonzero(run.valid)[older + result.set_aside])
     if (flat := run.flat_field) is None:
         return mapped
     find_std = result.find_std
@@ -66,6 +76,46 @@ def valid_readings(run: Run) -> Readings:
     """What a solver may see of a run."""
     noise, times = (v if np.isfinite(v).all() else None for v in (run.noise, run.times_s))
     return Readings(run.patterns, run.buckets, noise, times).select(run.valid)
+
+
+class RunSolver:
+    """Solves a run at one length after another, carrying on from the last where that helps."""
+
+    def __init__(self, solver: str) -> None:
+        self._name, self._solver, self._count = solver, make_solver(solver), 0
+
+    def solve(
+        self, run: Run, first: int | None = None, on_progress: OnProgress = unwatched
+    ) -> Result | None:
+        """None while there are too few readings."""
+        readings = valid_readings(run).select(slice(first))
+        if len(readings) < MIN_READINGS:
+            return None
+        if run.continuous or len(readings) <= self._count:
+            self._solver = make_solver(self._name)
+        self._count = len(readings)
+        return _solve_run(run, readings, self._solver, on_progress)
+
+
+def frames(run: Run, solver: str = DEFAULT_SOLVER, step: int | None = None) -> Iterator[Array]:
+    """The image after every `step` valid readings: a continuous run's film, or another's forming.
+
+    By default there are two frames to a round of the patterns, or else 24 in all.
+    """
+    method = RunSolver(solver)
+    for first in frame_ends(run, step):
+        if result := method.solve(run, first):
+            yield result.image
+
+
+def frame_ends(run: Run, step: int | None = None) -> range:
+    valid, wanted = int(run.valid.sum()), run.settings["patterns"]["wanted"]
+    step = max(1, wanted // 2 if run.continuous else valid // _FRAMES) if step is None else step
+    if step < 1:
+        raise InputError(f"A frame cannot come every {step} readings: use 1 or more.")
+    return range(valid, max(min(wanted, valid) if run.continuous else 1, MIN_READINGS) - 1, -step)[
+        ::-1
+    ]
 
 
 class OnlineSolver:

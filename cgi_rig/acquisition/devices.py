@@ -16,11 +16,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Devices:
-    """`truth` is the scene on the pattern grid, where that is known. It is only ever stored."""
+    """`truth` is the scene on the pattern grid, where that is known. It is only ever stored.
+
+    On `patient` devices time stands still between frames, so the run may wait for anything.
+    """
 
     projector: Projector
     detector: Detector
     truth: Array | None = None
+    patient: bool = False
+    screen_origin: tuple[int, int] | None = None
 
 
 @contextmanager
@@ -36,7 +41,7 @@ def open_devices(rig: Rig, shape: Shape, witness: "Witness | None" = None) -> It
         open_pyglet(rig.projector, shape, patch=rig.sync.mode == "patch") as projector,
         _open_detector(rig) as detector,
     ):
-        yield Devices(projector, detector)
+        yield Devices(projector, detector, screen_origin=projector_origin(rig))
 
 
 def field_of(rig: Rig) -> Box:
@@ -49,6 +54,16 @@ def field_of(rig: Rig) -> Box:
 
     screen = choose_screen(rig.projector.screen)
     return Box(0, 0, screen.width, screen.height)
+
+
+def projector_origin(rig: Rig) -> tuple[int, int] | None:
+    """The corner of the projector's screen on the desktop, if it has one."""
+    if rig.projector.kind == "simulated":
+        return None
+    from cgi_drivers.screens import choose_screen
+
+    screen = choose_screen(rig.projector.screen)
+    return screen.x, screen.y
 
 
 def _open_detector(rig: Rig) -> AbstractContextManager[Detector]:
@@ -76,4 +91,4 @@ def _simulate(rig: Rig, shape: Shape, witness: "Witness | None") -> Devices:
     clock = WallClock() if bench.realtime else VirtualClock()
     projector = SimulatedProjector(rig.projector, bench, optics, clock)
     detector = SimulatedDetector(rig.detector, bench, optics, clock, triggered=triggered)
-    return Devices(projector, detector, projector.seen_scene())
+    return Devices(projector, detector, projector.seen_scene(), patient=not bench.realtime)

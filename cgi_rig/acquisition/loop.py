@@ -6,134 +6,117 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
-from os import PathLike
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from cgi_drivers import Chunk, Detector, DeviceError
+from cgi_drivers import Chunk, Detector
 from cgi_drivers.planes import parse_order
-from cgi_rig.acquisition.devices import Devices, open_devices
+from cgi_rig.acquisition.devices import Devices
 from cgi_rig.acquisition.drawing import Painter
-from cgi_rig.acquisition.modes import choose_mode, declared_vitals
-from cgi_rig.acquisition.planner import Planner, recheck_allowance
+from cgi_rig.acquisition.modes import choose_mode
+from cgi_rig.acquisition.planner import Guide, Planner, recheck_allowance
 from cgi_rig.acquisition.presenter import Links, Presenter, RecorderEndedError
-from cgi_rig.acquisition.recorder import Progress, Recorder
-from cgi_rig.acquisition.rig import Rig, load_rig
+from cgi_rig.acquisition.recorder import Progress, Recorder, Tally
+from cgi_rig.acquisition.resuming import check_same_bench, shown_and_missing
+from cgi_rig.acquisition.rig import Rig
 from cgi_rig.acquisition.schedule import Shown
-from cgi_rig.acquisition.sync.judge import Judge
-from cgi_rig.acquisition.sync.synchronizer import Synchronizer
-from cgi_rig.acquisition.sync.watch import Watch
-from cgi_rig.errors import BenchError, InputError
+from cgi_rig.acquisition.sitting import Course, Sitting
 from cgi_rig.patterns import Patterns
-from cgi_rig.store import Run, open_run
-from cgi_rig.store.writer import RunWriter, refuse_existing
+from cgi_rig.store import Run, access, raw
+from cgi_rig.store.writer import appending, drafted
 
 _SWITCH_S = 2e-4
-
-
-def acquire(
-    path: str | PathLike[str],
-    rig: Rig | str | PathLike[str],
-    patterns: Patterns,
-    *,
-    on_progress: Callable[[Progress], None] = lambda progress: None,
-    stop: threading.Event | None = None,
-) -> Run:
-    """Show every pattern until it has a valid reading, and store the run in a new file.
-
-    Call it from the main thread. `on_progress` is called from another, after each stored block.
-    Setting `stop` ends the run early. Whatever goes wrong, the readings so far stay in the file.
-    """
-    rig = rig if isinstance(rig, Rig) else load_rig(rig)
-    if patterns.off != 0 and not patterns.paired:
-        raise InputError(
-            f"The patterns run from {patterns.off:g} to {patterns.on:g}, but a projector needs 0 "
-            "for off, or −1 and 1 for a pair: shift them."
-        )
-    refuse_existing(path)
-    rig = rig.for_patterns(patterns.image_shape)
-    with open_devices(rig, patterns.image_shape) as devices:
-        try:
-            record(path, rig, devices, patterns, on_progress=on_progress, stop=stop)
-        except (BenchError, DeviceError) as error:
-            if Path(path).exists():
-                error.add_note(
-                    f"The {open_run(path).valid.sum()} valid readings so far are in {path}."
-                )
-            raise
-    return open_run(path)
+_LOOK_S = 0.1
+_TO_THE_END = Course()
 
 
 def record(
-    path: str | PathLike[str],
+    path: Path,
     rig: Rig,
     devices: Devices,
     patterns: Patterns,
+    course: Course = _TO_THE_END,
     *,
+    earlier: Run | None = None,
+    guide: Guide | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     stop: threading.Event | None = None,
 ) -> None:
-    """`acquire`, on devices that are already open."""
-    projector, stream, binary = devices.projector, devices.detector.stream, patterns.source.binary
-    mode = choose_mode(rig, projector, stream, binary=binary)
-    declared = declared_vitals(
-        rig, mode.locator.trace.stream, projector.period_s, vsync=projector.vsync
+    """One sitting, on open devices: the first of a new run, or the next of an `earlier` one."""
+    projector, stop = devices.projector, stop or threading.Event()
+    # A scene that moves would contradict a second showing.
+    frames = 0 if course.continuous else len(patterns) * (1 + patterns.paired)
+    sitting = Sitting(
+        rig.model_dump(mode="json"),
+        devices.detector.stream,
+        projector.period_s,
+        projector.vsync,
+        allowance=frames and recheck_allowance(frames),
+        start_s=raw.trace_end_s(path) if earlier else 0.0,
+        screen_origin=devices.screen_origin,
     )
-    calibration = rig.calibration
-    table = calibration and calibration.inverse_table
-    allowance = recheck_allowance(len(patterns) * (1 + patterns.paired))
-    judge = Judge(
-        binary=binary, allowance=allowance, strict=rig.sync.strict, counted=mode.layout.counted
+    mode = choose_mode(
+        rig, sitting, patterns, earlier.settings.get("white_bucket") if earlier else None
     )
-    synchronizer = Synchronizer(mode.locator, judge, Watch(declared, projector.period_s))
+    if earlier is None:
+        _create(path, rig, devices, patterns, course, mode.name)
+    else:
+        check_same_bench(earlier, devices)
+    sittings = [*(earlier.settings["sittings"] if earlier else []), sitting.as_setting()]
 
+    layout = mode.layout
+    if guide:
+        layout = replace(layout, longest=min(layout.longest, guide.longest_block))
+    planner = Planner(layout, len(patterns), paired=patterns.paired, endless=course.continuous)
+    if earlier and not course.continuous:
+        planner.go_on_from(*shown_and_missing(earlier))
+    table = rig.calibration and rig.calibration.inverse_table
+    order = parse_order(rig.projector.plane_order)
+    painter = Painter(patterns, order, np.array(table, np.uint8) if table else None)
     events: queue.Queue[Chunk | Shown | None] = queue.Queue()
-    links = Links(events.put, queue.Queue(), threading.Event())
+    links = Links(events.put, queue.Queue(), threading.Event(), guide, devices.patient)
     presenter = Presenter(
-        projector,
-        Painter(
-            patterns,
-            parse_order(rig.projector.plane_order),
-            np.array(table, np.uint8) if table else None,
-        ),
-        Planner(mode.layout, len(patterns), paired=patterns.paired),
-        synchronizer.pace,
-        links,
-        patch=mode.name == "patch",
+        projector, painter, planner, mode.synchronizer.pace, links, patch=mode.name == "patch"
     )
-    settings = {
-        "rig": rig.model_dump(mode="json"),
-        "mode": mode.name,
-        "period_s": projector.period_s,
-    }
-    arrays = {"truth": devices.truth}
-    if calibration:
-        settings["calibration"] = calibration.model_dump(mode="json")
-        arrays["flat_field"] = calibration.flat_field_on(
-            projector.box, patterns.image_shape, rig.projector
+    tally, drawn = Tally.of(earlier, len(patterns)), threading.Event()
+    with appending(path, patterns) as writer, quick_turns(), ThreadPoolExecutor(3) as threads:
+        writer.append(settings={"sittings": sittings})
+        recorder = Recorder(
+            mode.synchronizer, writer, sitting, len(sittings) - 1, tally, on_progress
         )
-    drawn = threading.Event()
-    with (
-        RunWriter(path, patterns, settings) as writer,
-        quick_turns(),
-        ThreadPoolExecutor(2) as threads,
-    ):
-        writer.describe_trace(asdict(stream))
-        for name, values in arrays.items():
-            if values is not None:
-                writer.store_array(name, values)
-        recorder = Recorder(synchronizer, writer, len(patterns), on_progress)
         reading = threads.submit(read_until, devices.detector, events.put, drawn)
         recording = threads.submit(_record, recorder, events, links)
+        threads.submit(_pass_on_stop, path, stop, drawn)
         try:
             with suppress(RecorderEndedError):
-                presenter.run(stop or threading.Event())
+                presenter.run(stop, course.seconds and course.seconds - tally.rig_seconds)
         finally:
             drawn.set()
         reading.result()
         recording.result()
+        writer.append(settings={"finished": not (stop.is_set() or projector.escaped)})
+
+
+def _create(
+    path: Path, rig: Rig, devices: Devices, patterns: Patterns, course: Course, mode: str
+) -> None:
+    settings: dict[str, Any] = {
+        "rig": rig.model_dump(mode="json"),
+        "mode": mode,
+        "course": asdict(course),
+        "trace": raw.describe_trace(asdict(devices.detector.stream)),
+        "sittings": [],
+    }
+    arrays = {"truth": devices.truth}
+    if calibration := rig.calibration:
+        settings["calibration"] = calibration.model_dump(mode="json")
+        box, shape = devices.projector.box, patterns.image_shape
+        arrays["flat_field"] = calibration.flat_field_on(box, shape, rig.projector)
+    with drafted(path, patterns, settings, arrays):
+        pass
 
 
 @contextmanager
@@ -168,3 +151,9 @@ def _record(recorder: Recorder, events: queue.Queue[Chunk | Shown | None], links
         links.ended.set()
         links.reports.put(None)
         recorder.finish()
+
+
+def _pass_on_stop(path: Path, stop: threading.Event, done: threading.Event) -> None:
+    while not done.wait(_LOOK_S):
+        if access.asked_to_stop(path):
+            stop.set()

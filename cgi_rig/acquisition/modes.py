@@ -6,18 +6,23 @@ from dataclasses import dataclass, replace
 
 from cgi_calibration.diagnosis import Vitals
 from cgi_calibration.estimate import Estimate
-from cgi_drivers import Projector, Stream
+from cgi_drivers import Stream
 from cgi_drivers.planes import PLANES, parse_order
 from cgi_rig.acquisition.planner import Layout
 from cgi_rig.acquisition.rig import Rig
 from cgi_rig.acquisition.schedule import Block, PlaneBlock, Preamble
+from cgi_rig.acquisition.sitting import Sitting
 from cgi_rig.acquisition.sync.held import HeldLocator
+from cgi_rig.acquisition.sync.judge import Judge
 from cgi_rig.acquisition.sync.locator import Locator
 from cgi_rig.acquisition.sync.markers import MarkerLocator
 from cgi_rig.acquisition.sync.patch import PatchLocator
 from cgi_rig.acquisition.sync.planes import PlaneLocator
+from cgi_rig.acquisition.sync.synchronizer import Synchronizer
 from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
+from cgi_rig.acquisition.sync.watch import Watch
 from cgi_rig.errors import BenchError, InputError
+from cgi_rig.patterns import Patterns
 
 _log = logging.getLogger(__name__)
 _HELD_BLOCK_FRAMES = 32
@@ -27,7 +32,7 @@ _HELD_BLOCK_FRAMES = 32
 class Mode:
     name: str
     layout: Layout
-    locator: Locator
+    synchronizer: Synchronizer
 
 
 def declared_vitals(rig: Rig, stream: Stream, period_s: float, *, vsync: bool) -> Vitals:
@@ -44,8 +49,21 @@ def declared_vitals(rig: Rig, stream: Stream, period_s: float, *, vsync: bool) -
     )
 
 
-def choose_mode(rig: Rig, projector: Projector, stream: Stream, *, binary: bool) -> Mode:
-    name, period_s, lag_s = rig.sync.mode, projector.period_s, None
+def choose_mode(rig: Rig, sitting: Sitting, patterns: Patterns, white_bucket: float | None) -> Mode:
+    """`white_bucket` is the scale of an earlier sitting's buckets."""
+    binary = patterns.source.binary
+    name, layout, locator = _choose(rig, sitting, binary)
+    judge = Judge(
+        binary=binary, allowance=sitting.allowance, strict=rig.sync.strict, counted=layout.counted
+    )
+    declared = declared_vitals(rig, locator.trace.stream, sitting.period_s, vsync=sitting.vsync)
+    return Mode(
+        name, layout, Synchronizer(locator, judge, Watch(declared, sitting.period_s), white_bucket)
+    )
+
+
+def _choose(rig: Rig, sitting: Sitting, binary: bool) -> tuple[str, Layout, Locator]:
+    name, stream, period_s, lag_s = rig.sync.mode, sitting.stream, sitting.period_s, None
     if calibration := rig.calibration:
         calibration.check_refresh(period_s)
         lag_s = calibration.bound("lag_ms", 3) / 1e3 or None
@@ -55,19 +73,19 @@ def choose_mode(rig: Rig, projector: Projector, stream: Stream, *, binary: bool)
         raise InputError(
             'Bit planes can only be on or off: dither these grey patterns, or use mode = "markers".'
         )
-    if not projector.vsync and name != "markers":
+    if not sitting.vsync and name != "markers":
         raise BenchError(
             f"The {name} mode needs vsync, and this screen's flips do not wait for its refresh: "
             'turn vsync on in the graphics driver, or use mode = "markers".'
         )
-    if not (projector.vsync and stream.rate_hz):
+    if not (sitting.vsync and stream.rate_hz):
         trace = Trace(stream) if stream.rate_hz else MeterTrace(stream)
         held = HeldLocator(trace, period_s, rig.sync.integration_ms / 1000, lag_s)
         if not stream.rate_hz:
             _log.warning(
                 "For a meter each pattern is held by the clock, about %.1f s.", held.hold_s
             )
-        return Mode(
+        return (
             "held",
             Layout(Preamble.for_holding(greys=not binary), Block, longest=_HELD_BLOCK_FRAMES),
             held,
@@ -75,8 +93,8 @@ def choose_mode(rig: Rig, projector: Projector, stream: Stream, *, binary: bool)
 
     if name == "trigger":
         planes = PlaneLocator(Trace(stream), period_s, parse_order(rig.projector.plane_order))
-        return Mode(name, Layout(Preamble.for_planes(), PlaneBlock, counted=True), planes)
+        return (name, Layout(Preamble.for_planes(), PlaneBlock, counted=True), planes)
     preamble, markers = Preamble.for_markers(greys=not binary), MarkerLocator(Trace(stream))
     if name == "patch":
-        return Mode(name, Layout(preamble, Block, counted=True), PatchLocator(markers))
-    return Mode(name, Layout(preamble, Block), markers)
+        return (name, Layout(preamble, Block, counted=True), PatchLocator(markers))
+    return (name, Layout(preamble, Block), markers)

@@ -2,8 +2,11 @@
 
 import math
 from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
+from cgi_rig import limits
 from cgi_rig.acquisition.schedule import MARKER, Block, Preamble
 from cgi_rig.acquisition.sync.report import Report
 
@@ -32,6 +35,18 @@ class Layout:
     longest: int = _MAX_BLOCK_FRAMES
 
 
+class Guide(Protocol):
+    """Whatever decides, from the readings so far, how far into its patterns a run may go."""
+
+    longest_block: int
+    enough: bool
+
+    def allowed(self, known: int, *, wait: bool, ended: Callable[[], bool]) -> int:
+        """`known` patterns have been tried. With `wait`, all that follows from those is awaited,
+        unless the recording has `ended`.
+        """
+
+
 def recheck_allowance(pattern_frames: int) -> float:
     """The frames that rechecks may take on a trusted rig and leave nine in ten for readings."""
     markers = len(MARKER) * (pattern_frames / _MAX_BLOCK_FRAMES + 1.5)
@@ -41,15 +56,29 @@ def recheck_allowance(pattern_frames: int) -> float:
 
 
 class Planner:
-    def __init__(self, layout: Layout, count: int, *, paired: bool) -> None:
-        self._layout, self._count, self._paired = layout, count, paired
-        self._fresh = 0
+    """An `endless` run goes round its patterns, and leaves an invalid reading to the next round.
+
+    Only the first `allowed` are shown. `tried` counts those that have a reading, valid or not.
+    """
+
+    def __init__(self, layout: Layout, count: int, *, paired: bool, endless: bool = False) -> None:
+        self._layout, self._cycle, self._paired, self._endless = layout, count, paired, endless
+        self.allowed = self._count = limits.MAX_READINGS if endless else count
+        self._fresh = self.tried = 0
         self._again: deque[int] = deque()
         self._recheck: deque[int] = deque()
         self._needs_lock = True
         self._strict = self._winding_up = False
         self._frames = len(layout.preamble.frames)
         self._recent_frames = self._recent_faults = 0.0
+
+    @property
+    def wants_more(self) -> bool:
+        return self._fresh < self._count
+
+    def go_on_from(self, shown: int, missing: Iterable[int]) -> None:
+        self._fresh = self.tried = shown
+        self._again.extend(missing)
 
     def next_passage(self) -> Preamble | Block | None:
         """What to show now, or None if that depends on reports still to come."""
@@ -60,9 +89,12 @@ class Planner:
         slots = length * self._layout.block.patterns_a_frame
         room = max(1, slots // ((1 + self._paired) * (1 + self._strict)))
         rechecks = _take(self._recheck, room)
+        room = min(room, self._cycle) if self._endless else room
         patterns = [] if self._winding_up else _take(self._again, room - len(rechecks))
-        last = min(self._count, self._fresh + room - len(rechecks) - len(patterns))
-        patterns += [*range(self._fresh, last), *rechecks]
+        last = min(
+            self._count, self.allowed, self._fresh + max(room - len(rechecks) - len(patterns), 0)
+        )
+        patterns += [*(fresh % self._cycle for fresh in range(self._fresh, last)), *rechecks]
         self._fresh = last
         if not patterns:
             return None
@@ -86,7 +118,10 @@ class Planner:
         self._winding_up, self._count = True, self._fresh
 
     def hear(self, report: Report) -> None:
-        self._again.extend(report.again)
+        self._again.extend(() if self._endless else report.again)
+        self.tried = max(
+            [self.tried, *(1 + int(b.patterns.max(initial=-1)) for b in report.settled)]
+        )
         self._recheck.extend(report.recheck)
         self._needs_lock |= report.lost
         self._strict = report.slipping

@@ -1,5 +1,6 @@
 """The drawing side of a run: it shows passages and does nothing else."""
 
+import math
 import queue
 import threading
 from collections import deque
@@ -10,7 +11,7 @@ import numpy as np
 
 from cgi_drivers import Projector
 from cgi_rig.acquisition.drawing import Painter
-from cgi_rig.acquisition.planner import Planner
+from cgi_rig.acquisition.planner import Guide, Planner
 from cgi_rig.acquisition.schedule import BLACK, Block, Preamble, Shown
 from cgi_rig.acquisition.sync.report import Pace, Report
 from cgi_rig.patterns.source import Array
@@ -26,11 +27,16 @@ class RecorderEndedError(Exception):
 
 @dataclass(frozen=True)
 class Links:
-    """To and from the recorder. `reports` ends with None, after `ended` has been set."""
+    """To and from the recorder. `reports` ends with None, after `ended` has been set.
+
+    If the devices are `patient`, the `guide` is waited for.
+    """
 
     publish: Callable[[Shown], None]
     reports: queue.Queue[Report | None]
     ended: threading.Event
+    guide: Guide | None = None
+    patient: bool = False
 
 
 class Presenter:
@@ -52,26 +58,33 @@ class Presenter:
         self._flipped_s = self._free_s = 0.0
         self._patch = False
 
-    def run(self, stop: threading.Event) -> None:
-        """Show patterns until each has a valid reading, or until told to stop."""
+    def run(self, stop: threading.Event, seconds: float | None = None) -> None:
+        """Show patterns until each has a valid reading, `seconds` are up, or told to stop."""
+        guide, end_s = self._links.guide, math.inf
 
         def stopping() -> bool:
-            return stop.is_set() or self._projector.escaped
+            asked = stop.is_set() or self._projector.escaped
+            return asked or self._flipped_s >= end_s or bool(guide and guide.enough)
 
         marker_flips_s: list[float] = []
         while True:
             self._hear_reports()
+            if guide:
+                self._planner.allowed = guide.allowed(
+                    self._planner.tried, wait=self._links.patient, ended=self._links.ended.is_set
+                )
             if stopping():
                 self._planner.wind_up()
             locking = any(isinstance(shown.passage, Preamble) for shown in self._unreported)
             passage = None if locking else self._planner.next_passage()
-            if passage is None and not self._unreported:
+            if passage is None and not (self._unreported or self._planner.wants_more):
                 return
             if passage is None:
                 marker_flips_s = []
                 self._show(_IDLE)
                 continue
             if isinstance(passage, Block):
+                end_s = end_s if seconds is None else min(end_s, self._flipped_s + seconds)
                 passage, flips_s = self._show_block(passage, marker_flips_s, stopping)
                 marker_flips_s = flips_s[-passage.marker_frames :]
             else:

@@ -4,17 +4,19 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 from pydantic import TypeAdapter
 
 from cgi_calibration.diagnosis import Vitals, diagnose
 from cgi_drivers import Chunk
-from cgi_rig.acquisition.schedule import Shown
+from cgi_rig.acquisition.schedule import Block, Shown
+from cgi_rig.acquisition.sitting import Sitting
 from cgi_rig.acquisition.sync.report import Reason, Report
 from cgi_rig.acquisition.sync.synchronizer import Synchronizer
 from cgi_rig.errors import BenchError
-from cgi_rig.store import Run
-from cgi_rig.store.records import StoredBlock, StoredPassage
+from cgi_rig.store import Run, raw
+from cgi_rig.store.records import StoredBlock, StoredChunk, StoredPassage
 from cgi_rig.store.writer import RunWriter
 
 _log = logging.getLogger(__name__)
@@ -55,20 +57,44 @@ def stored_vitals(run: Run) -> Vitals | None:
     return stored and TypeAdapter(Vitals).validate_python(stored)
 
 
+@dataclass
+class Tally:
+    """What a run has, over all its sittings."""
+
+    wanted: int
+    valid: int = 0
+    invalid: int = 0
+    rig_seconds: float = 0.0
+
+    @classmethod
+    def of(cls, run: Run | None, wanted: int) -> Self:
+        if run is None:
+            return cls(wanted)
+        valid = int(run.valid.sum())
+        return cls(wanted, valid, len(run) - valid, run.rig_seconds or 0.0)
+
+
 class Recorder:
+    """`number` counts the run's sittings from 0."""
+
     def __init__(
         self,
         synchronizer: Synchronizer,
         writer: RunWriter,
-        wanted: int,
+        sitting: Sitting,
+        number: int,
+        tally: Tally,
         on_progress: Callable[[Progress], None],
     ) -> None:
         self._synchronizer, self._writer = synchronizer, writer
-        self._wanted, self._on_progress = wanted, on_progress
-        self._chunks: list[Chunk] = []
+        self._sitting, self._number = sitting, number
+        self._tally, self._on_progress = tally, on_progress
+        self._step = raw.describe_trace(asdict(sitting.stream))["step"]
+        self._chunks: list[StoredChunk] = []
         self._passages: list[StoredPassage] = []
-        self._valid = self._invalid = 0
-        self._first_s: float | None = None
+        self._samples = 0
+        self._first_reading_s: float | None = None
+        self._last_end_s: float | None = None
         self._slipping = False
         self._reported: set[str] = set()
         self._fruitless_frames, self._fruitless_s = 0, 0.0
@@ -77,10 +103,14 @@ class Recorder:
     def add(self, event: Chunk | Shown) -> Iterator[Report]:
         """Each report is handed on before its commit, so the drawing never waits for the disk."""
         if isinstance(event, Chunk):
-            self._chunks.append(event)
+            self._chunks.append(self._stored_chunk(event))
         else:
-            rechecks = getattr(event.passage, "rechecks", 0)
-            self._passages.append(StoredPassage(event.passage.frames, event.flips_s, rechecks))
+            passage, shown = event.passage, (event.passage.frames, event.flips_s)
+            self._passages.append(
+                StoredPassage(self._number, "block", *shown, passage.stride, passage.rechecks)
+                if isinstance(passage, Block)
+                else StoredPassage(self._number, "preamble", *shown)
+            )
         for report in self._synchronizer.add(event):
             yield report
             self._slipping = report.slipping
@@ -90,24 +120,37 @@ class Recorder:
     def finish(self) -> None:
         self._commit(self._synchronizer.finish())
 
+    def _stored_chunk(self, chunk: Chunk) -> StoredChunk:
+        if rate_hz := self._sitting.stream.rate_hz:
+            since_s = self._samples / rate_hz
+        else:
+            self._first_reading_s = self._first_reading_s or float(chunk.samples[1, 0])
+            since_s = chunk.samples[1, 0] - self._first_reading_s
+        self._samples += chunk.samples.shape[1]
+        counts = raw.to_counts(chunk.samples, self._step)
+        return StoredChunk(self._number, self._sitting.start_s + since_s, chunk.host_s, counts)
+
     def _commit(self, blocks: Sequence[StoredBlock]) -> None:
-        trace = [(chunk.samples, chunk.host_s) for chunk in self._chunks]
-        vitals = self._synchronizer.watch.vitals
-        measured = {"vitals": asdict(vitals)} if vitals.frames else {}
-        self._writer.append(blocks, self._passages, trace, measured)
-        for finding in diagnose(vitals) if measured else ():
+        tally, vitals = self._tally, self._synchronizer.watch.vitals
+        measured: dict[str, Any] = {}
+        if vitals.frames:
+            measured = {"vitals": asdict(vitals), "white_bucket": self._synchronizer.white_bucket}
+        if blocks:
+            since_s = blocks[0].start_s if self._last_end_s is None else self._last_end_s
+            measured["rig_seconds"] = tally.rig_seconds + blocks[-1].end_s - since_s
+        stored = [block.later_by(self._sitting.start_s) for block in blocks]
+        self._writer.append(stored, self._passages, self._chunks, measured)
+        self._chunks, self._passages = [], []
+        for finding in diagnose(vitals) if vitals.frames else ():
             if finding.code not in self._reported:
                 self._reported.add(finding.code)
                 _log.warning("%s", finding)
-        self._chunks, self._passages = [], []
-        for block in blocks:
-            self._valid += int(block.valid.sum())
-            self._invalid += int((~block.valid).sum())
-            self._first_s = block.start_s if self._first_s is None else self._first_s
-            seconds = block.end_s - self._first_s
-            self._on_progress(
-                Progress(self._valid, self._invalid, self._wanted, seconds, self._slipping)
-            )
+        if blocks:
+            valid = sum(int(block.valid.sum()) for block in blocks)
+            tally.valid += valid
+            tally.invalid += sum(len(block.reasons) for block in blocks) - valid
+            tally.rig_seconds, self._last_end_s = measured["rig_seconds"], blocks[-1].end_s
+            self._on_progress(Progress(**asdict(tally), slipping=self._slipping))
 
     def _check_hope(self, report: Report) -> None:
         self._fruitless_frames += report.frames

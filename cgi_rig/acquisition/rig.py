@@ -82,7 +82,7 @@ def load_rig(path: str | PathLike[str], *, calibrated: bool = True) -> Rig:
     path = Path(path)
     rig = parse_rig(read_toml(path, "rig file"), str(path))
     if (scene := path.parent / rig.simulator.scene).is_file():
-        simulator = rig.simulator.model_copy(update={"scene": str(scene)})
+        simulator = rig.simulator.model_copy(update={"scene": str(scene.absolute())})
         rig = rig.model_copy(update={"simulator": simulator})
     if calibrated and (saved := calibration_path(path)).exists():
         try:

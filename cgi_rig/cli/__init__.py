@@ -24,6 +24,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "doctor": bench.doctor,
     "calibrate": bench.calibrate,
     "acquire": acquire.acquire,
+    "resume": acquire.resume,
+    "watch": acquire.watch,
     "reconstruct": reconstruct.reconstruct,
     "import": files.import_,
     "info": files.info,

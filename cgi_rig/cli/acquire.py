@@ -1,22 +1,30 @@
-"""`cgi-rig acquire`."""
+"""`cgi-rig acquire`, `resume` and `watch`."""
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cgi_rig.cli import options, verdict
-from cgi_rig.cli.output import errors, list_invalid, results
+from cgi_rig.cli import options
+from cgi_rig.cli.output import results
+from cgi_rig.errors import CgiRigError
 
 if TYPE_CHECKING:
     from cgi_rig.acquisition.rig import Rig
-    from cgi_rig.online.update import Update
-    from cgi_rig.patterns import Patterns
+    from cgi_rig.cli.running import Viewing
     from cgi_rig.store import Run
+
+_Solver = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|none", help="The solver that runs meanwhile.", show_default="learned"
+    ),
+]
+_Out = Annotated[
+    Path | None, typer.Option(metavar="IMAGE", help="Save the last image: .npy, .png or .tiff.")
+]
 
 
 def acquire(
@@ -29,113 +37,109 @@ def acquire(
         typer.Option(help="Valid readings wanted; a pair is one.", show_default="one a pixel"),
     ] = None,
     pairs: options.Pairs = False,
-    solver: Annotated[
-        str | None, typer.Option(metavar="NAME|none", help="The solver that runs meanwhile.")
+    until: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="settled|TIME",
+            help="Stop once the image has stopped improving, or after a time such as 90s or 5min.",
+        ),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="IMAGE", help="Save the last image: .npy, .png or .tiff.")
-    ] = None,
+    continuous: Annotated[
+        bool, typer.Option("--continuous", help="Go round the patterns, and solve from the newest.")
+    ] = False,
+    solver: _Solver = None,
+    out: _Out = None,
     order: options.Order = None,
     grain: options.Grain = None,
     dither: options.Dither = False,
     seed: options.Seed = None,
     patterns_variable: options.PatternsVariable = None,
+    layout: options.Layout = None,
     calibration: Annotated[
         bool, typer.Option(help="Use the rig's calibration, if it has one.")
     ] = True,
     headless: options.Headless = False,
 ) -> None:
     """Show patterns, and record their checked readings in a new run file."""
+    from cgi_rig import experiment
     from cgi_rig.acquisition.rig import load_rig
-    from cgi_rig.errors import InputError
-    from cgi_rig.solvers import DEFAULT_SOLVER
-    from cgi_rig.view.image_file import check_image_path, save_image
+    from cgi_rig.cli.running import Viewing
+    from cgi_rig.store.writer import refuse_existing
+    from cgi_rig.view.image_file import check_image_path
 
-    bench = load_rig(rig, calibrated=calibration)
-    stack = options.choose_patterns(
-        patterns,
-        size,
-        count,
-        patterns_variable,
-        order=order,
-        grain_px=grain,
-        dither=dither,
-        seed=seed,
-    )
-    solver = solver or DEFAULT_SOLVER
-    if solver.lower() == "none":
-        solver = None
+    refuse_existing(run)
+    bench, viewing = load_rig(rig, calibrated=calibration), Viewing.of(solver, headless, bool(out))
+    family = {"order": order, "grain_px": grain, "dither": dither, "seed": seed}
+    stack = options.choose_patterns(patterns, size, count, patterns_variable, layout, family)
+    stack = stack.in_pairs() if pairs else stack
+    course = experiment.checked_course(stack, until, continuous)
     if out:
         check_image_path(out, run, Path(patterns), Path(bench.simulator.scene))
-        if solver is None:
-            raise InputError(
-                "--out needs an image, and --solver none makes none: drop one of them."
-            )
-    recorded, last = watch_run(
-        run, bench, stack.in_pairs() if pairs else stack, solver, headless, saving=bool(out)
-    )
+    if continuous and not course.seconds:  # or a simulated bench would fill the disk in minutes
+        bench = bench.in_real_time()
+    record = partial(experiment.acquire, run, bench, stack, until=until, continuous=continuous)
+    _record(run, bench, viewing, record, out)
+
+
+def resume(
+    run: options.OldRun,
+    rig: Annotated[
+        Path | None,
+        typer.Option(help="If a device now has another address.", show_default="the run's own"),
+    ] = None,
+    solver: _Solver = None,
+    out: _Out = None,
+    headless: options.Headless = False,
+) -> None:
+    """Go on with a run that was stopped, or that broke off."""
+    from cgi_rig import experiment
+    from cgi_rig.acquisition.resuming import rig_to_resume
+    from cgi_rig.acquisition.rig import load_rig
+    from cgi_rig.cli.running import Viewing
+    from cgi_rig.store import open_run
+    from cgi_rig.view.image_file import check_image_path
+
+    opened, viewing = open_run(run, recent=True), Viewing.of(solver, headless, bool(out))
+    bench = rig_to_resume(opened, rig and load_rig(rig, calibrated=False))
+    if out:
+        check_image_path(out, run)
+    if opened.finished:
+        results.print(f"{run} is finished, with {opened.valid.sum()} valid readings.")
+    if out or not opened.finished:
+        _record(run, bench, viewing, partial(experiment.resume, run, bench), out)
+
+
+def watch(
+    run: options.OldRun,
+    solver: Annotated[str, typer.Option(metavar="NAME", help="The one to start with.")] = "learned",
+) -> None:
+    """Open the live window on a run, whether it is being recorded or not."""
+    from cgi_rig.errors import look_up
+    from cgi_rig.solvers import SOLVERS
+    from cgi_rig.store import access, open_run
+    from cgi_rig.view.window.launcher import LiveWindow, has_display
+
+    look_up("solver", solver, SOLVERS)
+    sittings = open_run(run, recent=True).settings.get("sittings")
+    if not has_display():
+        raise CgiRigError("There is no display for a window: use `cgi-rig reconstruct --figure`.")
+    projector = sittings[-1]["screen_origin"] if sittings and access.is_recording(run) else None
+    with LiveWindow(run, solver, projector) as window:
+        window.wait_until_open()
+        window.process.wait()
+
+
+def _record(
+    path: Path, rig: "Rig", viewing: "Viewing", record: Callable[..., "Run"], out: Path | None
+) -> None:
+    from cgi_rig.cli.running import watch_run
+    from cgi_rig.view.image_file import save_image
+
+    run, last = watch_run(path, rig, viewing, record)
     if out and last:
         save_image(out, last.image)
         results.print(f"Saved the image as {out}.")
     elif out:
         results.print(f"There are too few readings for an image, so {out} was not written.")
-    if recorded.valid.sum() < len(stack):
+    if not (run.finished or run.continuous):
         raise typer.Exit(130)
-
-
-def watch_run(
-    path: Path,
-    rig: "Rig",
-    patterns: "Patterns",
-    solver: str | None,
-    headless: bool,
-    saving: bool = False,
-) -> tuple["Run", "Update | None"]:
-    """Record a run with progress in the terminal. Returns it, and the solver's last image."""
-    from cgi_rig.acquisition import loop
-    from cgi_rig.online.process import LiveSolver
-    from cgi_rig.solvers.problem import MIN_READINGS
-    from cgi_rig.store.writer import refuse_existing
-    from cgi_rig.view.terminal import TerminalView
-
-    refuse_existing(path)
-    view = TerminalView(errors, len(patterns))
-    with ExitStack() as stack:
-        live = None
-        if solver:
-            on_update = (lambda update: None) if headless else view.show_update
-            live = stack.enter_context(LiveSolver(path, solver, on_update))
-        stack.enter_context(view)
-        with _stop_on_interrupt() as stop:
-            run = loop.acquire(path, rig, patterns, on_progress=view.show_progress, stop=stop)
-        valid = int(run.valid.sum())
-        last = live.finish() if live and valid >= MIN_READINGS else None
-
-    stopped = "" if valid == len(patterns) else f"Stopped early, short of {len(patterns)}. "
-    pace = f" in {run.rig_seconds:.1f} s of rig time" if run.rig_seconds else ""
-    results.print(f"{stopped}Stored {valid} valid readings{pace} in {path}.")
-    list_invalid(run.summary()["invalid_readings"])
-    if last and last.verdict:
-        verdict.report(last.verdict, refuse_no_image=saving)
-    return run, last
-
-
-@contextmanager
-def _stop_on_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C lets the run close its block; a second one does not wait."""
-    stop = threading.Event()
-
-    def on_signal(*_: object) -> None:
-        if stop.is_set():
-            errors.print("Interrupted. The run file keeps every block that had been stored.")
-            raise KeyboardInterrupt
-        stop.set()
-
-    before = {
-        number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -41,16 +41,8 @@ def import_(
             "check its first and last values."
         )
     count = None if options.is_file_name(patterns) else len(values) // (1 + pairs)
-    stack = options.choose_patterns(
-        patterns,
-        size,
-        count,
-        patterns_variable,
-        order=order,
-        grain_px=grain,
-        dither=dither,
-        seed=seed,
-    )
+    family = {"order": order, "grain_px": grain, "dither": dither, "seed": seed}
+    stack = options.choose_patterns(patterns, size, count, patterns_variable, None, family)
     height, width = stack.image_shape
     if stack.family in BASES and len(stack) > height * width:
         raise InputError(

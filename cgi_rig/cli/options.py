@@ -23,7 +23,7 @@ PatternsName = Annotated[
     str,
     typer.Option(
         metavar="FAMILY|FILE",
-        help="random, speckle, walsh, fourier or raster; or an .npy, .npz or .mat file.",
+        help="random, speckle, walsh, fourier, raster, adaptive or designed; or a file or folder.",
     ),
 ]
 PatternsVariable = Annotated[
@@ -31,6 +31,13 @@ PatternsVariable = Annotated[
 ]
 Size = Annotated[
     str | None, typer.Option(metavar="N|HxW", help="Pixels.", show_default="64, or a file's own")
+]
+Layout = Annotated[
+    str | None,
+    typer.Option(
+        metavar="count-first|count-last",
+        help="Which axis of a patterns file counts them, where its shape leaves that open.",
+    ),
 ]
 Order = Annotated[
     str | None,
@@ -46,7 +53,7 @@ Dither = Annotated[
 ]
 Seed = Annotated[int | None, typer.Option(help="For random and speckle.", show_default="0")]
 Pairs = Annotated[bool, typer.Option("--pairs", help="Each pattern is followed by its inverse.")]
-Headless = Annotated[bool, typer.Option("--headless", help="Do not draw the image as it forms.")]
+Headless = Annotated[bool, typer.Option("--headless", help="Leave out the live window.")]
 
 
 def parse_size(size: str | None) -> tuple[int, int] | None:
@@ -76,7 +83,12 @@ def is_file_name(patterns: str) -> bool:
 
 
 def choose_patterns(
-    name: str, size: str | None, count: int | None, variable: str | None, **family_options: Any
+    name: str,
+    size: str | None,
+    count: int | None,
+    variable: str | None,
+    layout: str | None,
+    family_options: dict[str, Any],
 ) -> "Patterns":
     """The first `count` patterns of a family or a file."""
     from cgi_rig.patterns import make_patterns

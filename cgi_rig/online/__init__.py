@@ -1,1 +1,1 @@
-"""Reconstruction while a run is being recorded, in a process that the run never waits for."""
+"""Work that goes on while a run is recorded, in processes that cannot cost it a frame."""

@@ -1,8 +1,10 @@
-"""The solver's process. It writes updates to its output for as long as a flag file exists.
+"""The other end of `child.Child`: it runs the job in a folder, and pickles what that yields.
 
-A pipe would be neater than a file, but on Windows a thread that waits on one can hang imports.
+A pipe would be neater than the flag file, but on Windows a thread that waits on one can hang
+imports.
 """
 
+import os
 import pickle
 import signal
 import sys
@@ -11,31 +13,36 @@ from pathlib import Path
 
 import psutil
 
-_LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
+_BELOW_NORMAL = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", None)
 
 
-def main(path: str, solver: str, flag: str, parent_id: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run, which then ends this
-    with suppress(psutil.Error):
-        psutil.Process().nice(_LOW_PRIORITY)
+def main(folder: Path, parent_id: int, niceness: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this
+    if niceness:
+        with suppress(psutil.Error):
+            psutil.Process().nice(_BELOW_NORMAL or niceness)
+    parent = psutil.Process(parent_id)
+
+    def wanted() -> bool:
+        if not parent.is_running() or parent.status() == psutil.STATUS_ZOMBIE:
+            os._exit(1)
+        return (folder / "wanted").exists()
+
+    # Whatever a library prints must stay out of the messages.
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    from cgi_drivers import DeviceError
     from cgi_rig.errors import CgiRigError
-    from cgi_rig.online.follow import follow
 
-    parent = psutil.Process(int(parent_id))
-
-    def running() -> bool:
-        if not parent.is_running():
-            sys.exit()
-        return Path(flag).exists()
-
-    output, sys.stdout = sys.stdout.buffer, sys.stderr
+    function, arguments = pickle.loads((folder / "job").read_bytes())
     try:
-        for update in follow(Path(path), solver, running):
-            pickle.dump(update, output)
+        for message in function(wanted, *arguments):
+            pickle.dump(message, output)
             output.flush()
-    except CgiRigError as error:
-        sys.exit(str(error))
+    except (CgiRigError, DeviceError) as error:
+        pickle.dump(error, output)
+        output.flush()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from cgi_rig import limits
 from cgi_rig.errors import InputError, look_up
+from cgi_rig.patterns.adaptive import Adaptive, designed
 from cgi_rig.patterns.fourier import Fourier
 from cgi_rig.patterns.given import Dithered
 from cgi_rig.patterns.raster import Raster
@@ -18,6 +19,7 @@ from cgi_rig.patterns.walsh import Walsh
 
 @dataclass(frozen=True)
 class _Options:
+    count: int
     seed: int = 0
     order: str = "zigzag"
     grain_px: float = 2.0
@@ -29,6 +31,8 @@ class _Family:
 
     build: Callable[[Shape, _Options], tuple[Source, Rows | None]]
     takes: tuple[str, ...] = ()
+    pixels_a_pattern: int = 1
+    """What sets the count if none is given."""
 
 
 FAMILIES = {
@@ -39,6 +43,8 @@ FAMILIES = {
     "walsh": _Family(lambda shape, o: (Walsh(shape), Walsh(shape).order(o.order)), ("order",)),
     "fourier": _Family(lambda shape, _: (Fourier(shape), Fourier(shape).order()), ("dither",)),
     "raster": _Family(lambda shape, _: (Raster(shape), np.arange(shape[0] * shape[1]))),
+    "adaptive": _Family(lambda shape, o: (Adaptive(shape, o.count), None), (), 8),
+    "designed": _Family(lambda shape, o: (designed(shape, o.count), None), (), 8),
 }
 
 BASES: dict[str, Callable[[Shape], Basis]] = {"walsh": Walsh, "fourier": Fourier, "raster": Raster}
@@ -57,12 +63,13 @@ def make_patterns(
 ) -> Patterns:
     """The first `count` patterns of a family; by default as many as the image has pixels.
 
-    A count beyond the size of a basis goes through the basis again.
+    Adaptive and designed patterns default to an eighth of that. A count beyond the size of a basis
+    goes through the basis again.
     """
     entry = look_up("pattern family", family, FAMILIES)
     shape = (int(size), int(size)) if isinstance(size, int | np.integer) else (size[0], size[1])
     limits.check_image_shape(shape)
-    count = shape[0] * shape[1] if count is None else count
+    count = max(1, shape[0] * shape[1] // entry.pixels_a_pattern) if count is None else count
     limits.check_count(count)
     given = {"order": order, "grain_px": grain_px, "seed": seed, "dither": dither or None}
     for option in sorted(given.keys() - entry.takes):
@@ -76,6 +83,7 @@ def make_patterns(
         raise InputError(f"The seed is {seed}: use a whole number from 0 up.")
 
     options = _Options(
+        count,
         seed or _Options.seed,
         order or _Options.order,
         _Options.grain_px if grain_px is None else grain_px,

@@ -8,6 +8,7 @@ from cgi_rig.solvers.amp import Amp
 from cgi_rig.solvers.bayesian import Bayesian, Scheme
 from cgi_rig.solvers.denoiser import Denoiser
 from cgi_rig.solvers.linear import Spectrum
+from cgi_rig.solvers.outliers import by_coarseness
 from cgi_rig.solvers.problem import Problem
 
 _MOST_NOISE = 4.0  # times the variance of the image
@@ -20,8 +21,9 @@ class Learned(Bayesian):
         denoiser = Denoiser(problem.shape)
         if spectrum.random:  # AMP diverges on any other patterns
             return Amp(denoiser, problem)
-        # The loop's unit assumes a white image. Orthogonal patterns take its strongest part first.
-        image_variance = spectrum.rank / problem.pixels if spectrum.flat else 1.0
+        # The loop's unit assumes a white image. Ordered patterns take its strongest part first.
+        ordered = spectrum.flat or by_coarseness(problem) is not None
+        image_variance = spectrum.rank / problem.pixels if ordered else 1.0
         return Admm(_AnnealedPrior(denoiser, image_variance), problem, spectrum)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from cgi_rig.patterns.source import Array
 from cgi_rig.patterns.stack import real_array
 from cgi_rig.store.records import StoredBlock
 from cgi_rig.store.run import Run, open_run
-from cgi_rig.store.writer import RunWriter
+from cgi_rig.store.writer import claimed, drafted
 
 _LAMP_PAIRS = 65
 _NOISE_PAIRS = 257
@@ -48,8 +49,8 @@ def import_run(
     block = StoredBlock(np.arange(len(stack)), values, unknown, unknown, (None,) * len(stack))
     if pairs:
         stack, block = stack.in_pairs(), _from_pairs(block, values.reshape(-1, 2))
-    with RunWriter(path, stack, {"imported_from": origin}) as writer:
-        writer.store_array("imported", values)
+    path, arrays = Path(path), {"imported": values}
+    with claimed(path, new=True), drafted(path, stack, {"imported_from": origin}, arrays) as writer:
         writer.append([block])
     return open_run(path)
 

@@ -1,6 +1,6 @@
 """What goes into a run file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,11 +26,28 @@ class StoredBlock:
     def valid(self) -> Array:
         return np.array([reason is None for reason in self.reasons], dtype=bool)
 
+    def later_by(self, seconds: float) -> "StoredBlock":
+        times = {name: getattr(self, name) + seconds for name in ("times_s", "start_s", "end_s")}
+        return replace(self, **times)
+
 
 @dataclass(frozen=True)
 class StoredPassage:
     """Frames as they were scheduled and flipped: with the trace, all that the buckets came from."""
 
+    sitting: int
+    kind: str
     frames: Array
     flips_s: Array
-    rechecks: int
+    stride: int | None = None
+    rechecks: int = 0
+
+
+@dataclass(frozen=True)
+class StoredChunk:
+    """(channels, n) samples from `start_s` on the run's clock, which had come by `host_s`."""
+
+    sitting: int
+    start_s: float
+    host_s: float
+    counts: Array

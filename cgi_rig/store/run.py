@@ -3,6 +3,7 @@
 import io
 import json
 import sqlite3
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,11 +15,14 @@ from typing import Any
 
 import numpy as np
 
+from cgi_rig import limits
 from cgi_rig.errors import InputError
 from cgi_rig.patterns import BASES, Patterns
-from cgi_rig.patterns.given import Bits, Greys
 from cgi_rig.patterns.source import Array, Source
-from cgi_rig.store import schema
+from cgi_rig.store import schema, stacks
+
+_ROWS_AT_ONCE = 50_000
+_RECENT_CYCLES, _RECENT_READINGS = 4, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,7 @@ class Run:
     times_s: Array = field(repr=False)
     reasons: tuple[str | None, ...] = field(repr=False)
     pattern_ids: Array = field(repr=False)
+    skipped: int = field(default=0, repr=False)
 
     def __len__(self) -> int:
         return len(self.buckets)
@@ -51,7 +56,35 @@ class Run:
             source, rows = BASES[held["encoding"]](tuple(held["shape"])), self.pattern_ids
             return Patterns(source, rows, held["off"], held["on"], held["family"])
         ids, rows = np.unique(self.pattern_ids, return_inverse=True)
-        return Patterns(self._load(ids), rows, held["off"], held["on"], held["family"])
+        return Patterns(self.stored_patterns(ids), rows, held["off"], held["on"], held["family"])
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def continuous(self) -> bool:
+        return bool(self.settings.get("course", {}).get("continuous"))
+
+    @property
+    def finished(self) -> bool:
+        """Whether it came to its own end. Otherwise it is being recorded, or can be resumed."""
+        complete = not self.continuous and self.valid.sum() >= self.settings["patterns"]["wanted"]
+        return bool(complete or self.settings.get("finished", "sittings" not in self.settings))
+
+    @cached_property
+    def order(self) -> Array:
+        """The numbers of the patterns that it set out to show."""
+        order = self.array("order")
+        return np.arange(self.settings["patterns"]["wanted"]) if order is None else order
+
+    @property
+    def first_tries(self) -> Array:
+        """Which rows are not the second showing of a pattern whose reading was invalid."""
+        by_pattern = np.argsort(self.pattern_ids, kind="stable")
+        again = (np.diff(self.pattern_ids[by_pattern]) == 0) & ~self.valid[by_pattern[:-1]]
+        first = np.ones(len(self), dtype=bool)
+        first[by_pattern[1:]] = ~again
+        return first
 
     @cached_property
     def truth(self) -> Array | None:
@@ -63,7 +96,7 @@ class Run:
         return self.array("flat_field")
 
     def array(self, name: str) -> Array | None:
-        with _reading(self.path) as db:
+        with reading(self.path) as db:
             stored = db.execute("SELECT npy FROM arrays WHERE name = ?", [name]).fetchone()
             return np.load(io.BytesIO(stored[0])) if stored else None
 
@@ -86,6 +119,7 @@ class Run:
             "sync_mode": self.settings.get("mode"),
             "unit": self.settings.get("trace", {}).get("unit"),
             "wanted_readings": held["wanted"],
+            "finished": self.finished,
             "readings": len(self),
             "valid_readings": valid,
             "invalid_readings": dict(Counter(reason for reason in self.reasons if reason)),
@@ -96,56 +130,74 @@ class Run:
             "imported_from": self.settings.get("imported_from"),
         }
 
-    def _load(self, ids: Array) -> Source:
-        held = self.settings["patterns"]
-        (height, width), bits = held["shape"], held["encoding"] == "bits"
-        dtype, white = schema.PIXEL_TYPES[held["encoding"]]
-        values = np.empty((len(ids), -(-height * width // 8) if bits else height * width), dtype)
-        with _reading(self.path) as db:
-            for row, pattern in zip(values, ids.tolist(), strict=True):
-                (pixels,) = db.execute(
-                    "SELECT pixels FROM patterns WHERE id=?", [pattern]
-                ).fetchone()
-                row[:] = np.frombuffer(pixels, dtype)
-        if bits:
-            return Bits((height, width), values)
-        return Greys(values.reshape(-1, height, width), white=white)
+    def stored_patterns(self, ids: Array) -> Source:
+        with reading(self.path) as db:
+
+            def pixels_of(pattern: int) -> bytes:
+                query = db.execute("SELECT pixels FROM patterns WHERE id = ?", [pattern])
+                return bytes(query.fetchone()[0])
+
+            return stacks.decode(self.settings["patterns"], ids, pixels_of)
+
+    def blocks(self) -> Array:
+        """For each block, when it started and ended, and how many valid readings it has."""
+        query = (
+            "SELECT start_s, end_s, total(reason IS NULL) FROM readings JOIN blocks "
+            "ON block = blocks.id WHERE readings.id > ? GROUP BY block"
+        )
+        with reading(self.path) as db:
+            return np.array(db.execute(query, [self.skipped]).fetchall(), float).reshape(-1, 3)
 
 
-def open_run(path: str | PathLike[str]) -> Run:
-    """Read a run. The file is not held open, and its patterns are read when first used."""
+def open_run(path: str | PathLike[str], *, recent: bool = False) -> Run:
+    """Read a run. The file is not held open, and its patterns are read when first used.
+
+    `recent` leaves out the long-past readings of a continuous run.
+    """
     path = Path(path).absolute()
-    with _reading(path) as db:
+    with reading(path) as db:
         settings = {name: json.loads(text) for name, text in db.execute("SELECT * FROM settings")}
-        rows = db.execute("SELECT pattern, bucket, noise, time_s, reason FROM readings ORDER BY id")
-        ids, *numbers, reasons = list(zip(*rows, strict=True)) or [()] * 5
-        (seconds,) = db.execute("SELECT max(end_s) - min(start_s) FROM blocks").fetchone()
-        buckets, noise, times_s = (np.array(column, dtype=np.float64) for column in numbers)
-        pattern_ids = np.array(ids, dtype=np.int64)
-    return Run(path, seconds, settings, buckets, noise, times_s, reasons, pattern_ids)
+        held, stored, skipped = settings["patterns"], _count(db), 0
+        limits.check_image_shape((int(held["shape"][0]), int(held["shape"][1])))
+        if recent and settings.get("course", {}).get("continuous"):
+            skipped = max(0, stored - _RECENT_CYCLES * held["wanted"] - _RECENT_READINGS)
+        limits.check_stored_readings(stored - skipped)
+        query = "SELECT pattern, bucket, noise, time_s, reason FROM readings WHERE id > ?"
+        rows = db.execute(query, [skipped])
+        reasons: list[str | None] = []
+        numbers = np.empty((4, stored - skipped))
+        while lot := rows.fetchmany(_ROWS_AT_ONCE):
+            *columns, said = zip(*lot, strict=True)
+            numbers[:, len(reasons) : len(reasons) + len(lot)] = np.array(columns, np.float64)
+            reasons += [reason and sys.intern(reason) for reason in said]
+        if len(reasons) < stored - skipped or not np.isfinite(numbers[:2]).all():
+            raise ValueError("readings are missing")
+    ids, buckets, noise, times_s = numbers
+    return Run(
+        path,
+        settings.get("rig_seconds"),
+        settings,
+        buckets,
+        noise,
+        times_s,
+        tuple(reasons),
+        ids.astype(np.int64),
+        skipped,
+    )
 
 
 def stored_readings(path: Path) -> int:
     """How many readings a run has by now, without reading them."""
-    with _reading(path) as db:
-        return int(db.execute("SELECT max(id) FROM readings").fetchone()[0] or 0)
+    with reading(path) as db:
+        return _count(db)
 
 
-def read_trace(path: str | PathLike[str]) -> tuple[Array, float]:
-    """A run's raw samples as (channels, n), and their rate in hertz, which is 0 for a meter."""
-    with _reading(Path(path)) as db:
-        described = db.execute("SELECT json FROM settings WHERE name = 'trace'").fetchone()
-        chunks = db.execute("SELECT channels, samples FROM trace ORDER BY id").fetchall()
-    if not chunks:
-        raise InputError(f"{path} holds no raw trace: only runs made by `acquire` do.")
-    trace = json.loads(described[0])
-    dtype = schema.COUNT_TYPE if trace["step"] else schema.READING_TYPE
-    samples = np.hstack([np.frombuffer(blob, dtype).reshape(rows, -1) for rows, blob in chunks])
-    return samples * np.float32(trace["step"] or 1), trace["rate_hz"]
+def _count(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT max(id) FROM readings").fetchone()[0] or 0)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
     """One consistent view of a run file."""
     if not path.is_file():
         raise InputError(f"There is no run file at {path}: check the path.")
@@ -165,7 +217,7 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
             yield db
     except InputError:
         raise
-    except (sqlite3.Error, TypeError, ValueError) as error:
+    except (sqlite3.Error, TypeError, ValueError, LookupError, EOFError) as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             raise InputError(foreign) from error
         raise InputError(

@@ -19,11 +19,14 @@ CREATE TABLE readings (
     bucket REAL NOT NULL, noise REAL, time_s REAL, reason TEXT
 );
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, frames BLOB NOT NULL, flips_s BLOB NOT NULL, rechecks INTEGER NOT NULL
+    id INTEGER PRIMARY KEY, sitting INTEGER NOT NULL, kind TEXT NOT NULL,
+    frames BLOB NOT NULL, flips_s BLOB NOT NULL, stride INTEGER, rechecks INTEGER NOT NULL
 );
 CREATE TABLE trace (
-    id INTEGER PRIMARY KEY, host_s REAL NOT NULL, channels INTEGER NOT NULL, samples BLOB NOT NULL
+    id INTEGER PRIMARY KEY, sitting INTEGER NOT NULL, start_s REAL NOT NULL, host_s REAL NOT NULL,
+    channels INTEGER NOT NULL, samples BLOB NOT NULL
 );
+CREATE INDEX trace_by_time ON trace (start_s);
 """
 
 # How patterns that are not a basis are held, and the value that stands for "on".

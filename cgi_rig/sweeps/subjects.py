@@ -78,6 +78,8 @@ def sweep_patterns(
         limits.check_matrix_bytes(8 * count * shape[0] * shape[1])
         matrix = np.random.default_rng(trial_seed).standard_normal((count, *shape))
         return as_patterns(matrix / np.linalg.norm(matrix, axis=0))
+    if family == "adaptive":
+        raise InputError("A sweep has no feedback: use designed patterns, or runs that adapted.")
     seed = trial_seed if "seed" in takes.takes else None
     try:
         return make_patterns(family, shape, count, seed=seed, **given)

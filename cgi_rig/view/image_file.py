@@ -10,11 +10,16 @@ from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Array
 
 
-def to_greys(image: Array) -> Array:
-    """8-bit greys for the eye. A few stray pixels do not set the range."""
+def grey_range(image: Array) -> tuple[float, float]:
+    """What to show as black and as white. A few stray pixels do not set it."""
     low, high = np.quantile(image, [0.002, 0.998])
     if high - low < 0.1 * np.ptp(image):  # those few pixels are all that there is to see
         low, high = image.min(), image.max()
+    return float(low), float(high)
+
+
+def to_greys(image: Array) -> Array:
+    low, high = grey_range(image)
     return np.asarray(np.rint(255 * np.clip((image - low) / ((high - low) or 1), 0, 1)), np.uint8)
 
 

@@ -12,7 +12,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from cgi_rig.acquisition import recorder
-from cgi_rig.online.update import Update
+from cgi_rig.online.follow import Update
 from cgi_rig.patterns.source import Array
 from cgi_rig.view.image_file import to_greys
 
@@ -24,11 +24,11 @@ _GREYS = [Color.from_rgb(grey, grey, grey) for grey in range(256)]
 class TerminalView:
     """Where output is not a terminal, as in a log, it prints a line for each tenth of the run."""
 
-    def __init__(self, console: Console, wanted: int) -> None:
+    def __init__(self, console: Console) -> None:
         self._console = console
         columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
         self._bar = Progress("Readings", *columns, "{task.description}", console=console)
-        self._task = self._bar.add_task("finding the frames", total=wanted)
+        self._task = self._bar.add_task("finding the frames", total=None)
         self._live = Live(self, console=console, refresh_per_second=4)
         self._picture: list[Segment] = []
         self._tenths = 0
@@ -51,11 +51,14 @@ class TerminalView:
             facts += f", {progress.invalid} shown again"
         if progress.slipping:
             facts += ", checking every frame"
-        self._bar.update(self._task, completed=progress.valid, description=facts)
+        rounds = max(-(-progress.valid // progress.wanted), 1)  # more than one if it is continuous
+        total = rounds * progress.wanted
+        self._bar.update(self._task, completed=progress.valid, total=total, description=facts)
         tenths = 10 * progress.valid // progress.wanted
+        tenths = tenths if rounds == 1 else 10 * rounds
         if tenths > self._tenths and not self._console.is_terminal:
             self._tenths = tenths
-            self._console.print(f"{progress.valid}/{progress.wanted} readings, {facts}")
+            self._console.print(f"{progress.valid}/{total} readings, {facts}")
 
     def show_update(self, update: Update) -> None:
         console = self._console

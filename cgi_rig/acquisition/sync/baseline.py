@@ -68,10 +68,10 @@ class _Track:
 class Baseline:
     """Turns volts into buckets: the dark level taken off, and scaled to the lamp at the start."""
 
-    def __init__(self, step_v: float) -> None:
+    def __init__(self, step_v: float, white_bucket: float) -> None:
         self._step_v, self._samples = step_v, 0.0
         self._dark, self._white = _Track(), _Track()
-        self.dark_v = self.contrast_v = self.white_bucket = 0.0
+        self.dark_v, self.contrast_v, self.white_bucket = 0.0, 0.0, white_bucket
 
     def restart(self, levels: Levels, white: Array, samples_a_level: float) -> None:
         """Begin anew from a preamble. The buckets keep their scale."""

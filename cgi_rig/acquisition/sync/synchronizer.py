@@ -24,10 +24,12 @@ class Synchronizer:
     It never waits, and reads no clock.
     """
 
-    def __init__(self, locator: Locator, judge: Judge, watch: Watch) -> None:
+    def __init__(
+        self, locator: Locator, judge: Judge, watch: Watch, white_bucket: float | None = None
+    ) -> None:
         self._locator, self._trace, self._judge = locator, locator.trace, judge
         self.watch = watch
-        self._baseline = Baseline(self._trace.step_v)
+        self._baseline = Baseline(self._trace.step_v, white_bucket or 0.0)
         self._reference = Reference(self._trace)
         self._waiting: deque[Shown] = deque()
         self._gamma: float | None = None
@@ -35,6 +37,10 @@ class Synchronizer:
     @property
     def pace(self) -> Pace:
         return Pace(self._locator.hold_s, self._locator.reach_s, self._gamma or 1.0)
+
+    @property
+    def white_bucket(self) -> float:
+        return self._baseline.white_bucket
 
     def add(self, event: Chunk | Shown) -> Iterator[Report]:
         """Report on every passage whose light has now all arrived."""

@@ -33,8 +33,9 @@ class Transform:
     handicap: float = 1.0
 
 
+_COSINES = {"axes": (0, 1), "norm": "ortho"}
 TRANSFORMS = {
-    "dct": Transform(*(partial(f, axes=(0, 1), norm="ortho") for f in (fft.dctn, fft.idctn))),
+    "dct": Transform(partial(fft.dctn, **_COSINES), partial(fft.idctn, **_COSINES)),
     "pixels": Transform(np.asarray, np.asarray, 1.15),  # where in doubt, cosines fail more gently
 }
 

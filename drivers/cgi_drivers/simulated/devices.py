@@ -37,7 +37,9 @@ class SimulatedProjector:
 
     def show(self, frame: Frame, *, patch: bool = False, not_before_s: float = 0.0) -> float:
         bench = self._bench
-        pulses = self._optics.pulses(np.flip(frame, self._flips), patch=patch)
+        pulses = self._optics.pulses(
+            np.flip(frame, self._flips), patch=patch, time_s=self._clock.now()
+        )
         late, unseen, jitter = self._rng.random(3)
         self._slipped ^= bool(unseen < bench.drop_rate)
         with self._optics.lock:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
 
 from cgi_drivers.placement import Box
 from cgi_drivers.protocols import Frame
@@ -53,13 +54,19 @@ class Optics:
         self._volt_seconds = np.zeros((len(channels), 2))
         self._spikes: list[tuple[float, float, float]] = []
 
-    def pulses(self, frame: Frame, *, patch: bool) -> Floats:
+    def pulses(self, frame: Frame, *, patch: bool, time_s: float = 0.0) -> Floats:
         """The volts that a frame gives each channel (rows) at each step of a refresh."""
         settings, engine = self._settings, self._engine
         if settings.limited_range:
             frame = _EXPANDED[frame]
+        shares = self._shares
+        if any(settings.motion_px_s):
+            moved = time_s * np.array(settings.motion_px_s)
+            shares = ndimage.shift(
+                shares.reshape(frame.shape[:2]), moved, order=1, mode="grid-wrap"
+            )
         leak = settings.black_level * self._shares.sum()
-        passed = leak + (1 - settings.black_level) * engine.passed(frame, self._shares)
+        passed = leak + (1 - settings.black_level) * engine.passed(frame, shares.ravel())
         volts = {
             "light": settings.light_v * engine.lamp * passed,
             "reference": settings.reference_v * engine.lamp,

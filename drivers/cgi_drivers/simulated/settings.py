@@ -34,6 +34,7 @@ class SimulatorSettings(Table):
     vignetting: _Share = 0.0
     blur_px: float = Field(0.4, ge=0, le=50)
     shift_px: tuple[float, float] = (0.2, -0.3)
+    motion_px_s: tuple[float, float] = (0.0, 0.0)
     rotation_deg: float = 0.3
 
     light_v: _Volts = 4.0

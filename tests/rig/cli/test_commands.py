@@ -11,7 +11,7 @@ from PIL import Image
 from rich.console import Console
 
 import cgi_rig
-from cgi_rig.online.update import Update
+from cgi_rig.online.follow import Update
 from cgi_rig.solvers.metrics import in_units_of, psnr
 from cgi_rig.view.terminal import TerminalView
 from tests.cases import built_in, measure
