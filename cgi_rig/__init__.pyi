@@ -9,6 +9,7 @@ from .errors import CgiRigError as CgiRigError
 from .experiment import acquire as acquire
 from .experiment import images as images
 from .experiment import resume as resume
+from .importing import import_run as import_run
 from .online.process import LiveSolver as LiveSolver
 from .patterns import as_patterns as as_patterns
 from .patterns import make_patterns as make_patterns
@@ -16,7 +17,11 @@ from .reconstruction import OnlineSolver as OnlineSolver
 from .reconstruction import frames as frames
 from .reconstruction import reconstruct as reconstruct
 from .solvers.ksvd import learn_dictionary as learn_dictionary
-from .store.importing import import_run as import_run
+from .store.arrays import load_readings as load_readings
+from .store.exchange import export as export
+from .store.exchange import restore as restore
+from .store.pattern_files import load_patterns as load_patterns
 from .store.raw import read_trace as read_trace
 from .store.run import open_run as open_run
 from .sweeps.runner import sweep as sweep
+from .view.film import export_film as export_film

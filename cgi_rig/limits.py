@@ -7,6 +7,7 @@ MAX_READINGS = 10_000_000
 MAX_PATTERN_BYTES = 8 << 30
 MAX_MATRIX_BYTES = 4 << 30
 MAX_DESIGN_VALUES = 1 << 28  # 8 bytes each
+MAX_FILM_PIXELS = 1 << 28
 MAX_JOBS = 200_000
 MAX_ARRAY_BYTES = 8 << 30
 MAX_TEXT_BYTES = 256 << 20
@@ -45,6 +46,14 @@ def check_design(count: int, pixels: int) -> None:
         raise InputError(
             f"At most {MAX_DESIGN_VALUES // pixels:,} patterns of this size can be designed, not "
             f"{count:,}: use fewer or smaller ones, or the walsh family."
+        )
+
+
+def check_film(frames: int, pixels: int) -> None:
+    if frames * pixels > MAX_FILM_PIXELS:
+        raise InputError(
+            f"One file takes {MAX_FILM_PIXELS // pixels:,} frames of this size, not {frames:,}: "
+            "raise --step."
         )
 
 

@@ -44,5 +44,12 @@ def screen(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def _no_window_unless_asked(request, monkeypatch):
+    if "screen" not in request.fixturenames:
+        for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+            monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
 def _no_vendor_visa(monkeypatch):
     monkeypatch.setenv("PYVISA_LIBRARY", "@py")

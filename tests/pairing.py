@@ -42,7 +42,7 @@ def acquire_and_check(path, rig, patterns):
     true_s = run.times_s[run.valid] / (1 + rig.simulator.clock_ppm * 1e-6)
     refreshes = np.searchsorted(starts_s, true_s) - 1
     if not patterns.source.binary:  # what greys were drawn depends on the gamma that was found
-        return Checked(run, None, _worst_error(run, valid))
+        return Checked(run, None, worst_error(run))
 
     def differs(later, light):
         return ~np.isclose(np.array(lit)[refreshes + later], light, rtol=1e-9)
@@ -53,11 +53,11 @@ def acquire_and_check(path, rig, patterns):
         inverse = run.truth.sum() - light  # next, or after a sentinel or a counter plane
         between = differs(1, 0) & differs(1, run.truth.sum())
         wrong |= differs(1, inverse) & (between | differs(2, inverse))
-    return Checked(run, int(wrong.sum()), _worst_error(run, valid))
+    return Checked(run, int(wrong.sum()), worst_error(run))
 
 
-def _worst_error(run, valid):
-    expected = operator_for(valid).forward(run.truth.ravel())
+def worst_error(run):
+    expected = operator_for(run.patterns.select(run.valid)).forward(run.truth.ravel())
     buckets = run.buckets[run.valid]
     gain = expected @ buckets / (expected @ expected)
     return float(np.max(np.abs(buckets - gain * expected) / run.noise[run.valid]))

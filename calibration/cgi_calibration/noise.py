@@ -10,7 +10,6 @@ from cgi_calibration.hum import LINES_HZ
 from cgi_calibration.signal import Array
 
 _SPIKE_S = 3e-3  # over twice as long as one
-_HUM_BEAT = 0.3  # of its power: frames may meet the hum at a few phases only
 _FLOOR_BAND_HZ = (5.0, 500.0)
 _LINE_WIDTH_HZ = 4.0
 
@@ -60,7 +59,7 @@ def flicker(white: Estimate, dark: Estimate, contrast: float) -> Estimate:
     """The scatter that white has beyond black's, as a share of its light."""
     excess = max(white.value**2 - dark.value**2, 0.0)
     doubt = 2 * np.hypot(white.value * white.uncertainty, dark.value * dark.uncertainty)
-    doubt += _HUM_BEAT * dark.value**2
+    doubt += dark.value**2  # if that is hum, white and black may have met it at other phases
     return Estimate(excess**0.5, (excess + doubt) ** 0.5 - excess**0.5).times(1 / contrast)
 
 

@@ -123,7 +123,7 @@ class Survey:
     def black_level(self) -> Estimate | None:
         if not self._tempo.by_frame:
             return None
-        white = np.median(self.waves(self.recording.whites), axis=0)
+        white = self.waves(self.recording.whites).mean(axis=0)
         return response.black_level(white, self.waves(self.recording.blacks), self._tempo.period_s)
 
     def planes(self) -> tuple[list[int], list[Estimate]]:

@@ -28,6 +28,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "watch": acquire.watch,
     "reconstruct": reconstruct.reconstruct,
     "import": files.import_,
+    "export": files.export,
+    "rederive": files.rederive,
     "info": files.info,
     "sweep": sweep.sweep,
     "train": train.train,

@@ -100,7 +100,7 @@ def resume(
     from cgi_rig.view.image_file import check_image_path
 
     opened, viewing = open_run(run, recent=True), Viewing.of(solver, headless, bool(out))
-    bench = rig_to_resume(opened, rig and load_rig(rig, calibrated=False))
+    bench = rig_to_resume(opened, load_rig(rig, calibrated=False) if rig else None)
     if out:
         check_image_path(out, run)
     if opened.finished:

@@ -19,13 +19,12 @@ NewRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="The run file
 OldRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="A run file.")]
 RigFile = Annotated[Path, typer.Option(help="The rig file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
-PatternsName = Annotated[
-    str,
-    typer.Option(
-        metavar="FAMILY|FILE",
-        help="random, speckle, walsh, fourier, raster, adaptive or designed; or a file or folder.",
-    ),
-]
+_PATTERNS = typer.Option(
+    metavar="FAMILY|FILE",
+    help="random, speckle, walsh, fourier, raster, adaptive or designed; or a file or folder.",
+)
+PatternsName = Annotated[str, _PATTERNS]
+MaybePatternsName = Annotated[str | None, _PATTERNS]
 PatternsVariable = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which array in the file holds the patterns.")
 ]
@@ -79,7 +78,12 @@ def parse_solver_options(texts: list[str]) -> dict[str, Any]:
 
 
 def is_file_name(patterns: str) -> bool:
-    return bool(Path(patterns).suffix) or len(Path(patterns).parts) > 1
+    """A family goes before a folder of its name, unless that is written as a path."""
+    from cgi_rig.patterns import FAMILIES
+
+    path = Path(patterns)
+    looks_like_one = bool(path.suffix) or path.name != patterns or path.exists()
+    return looks_like_one and patterns.strip().lower() not in FAMILIES
 
 
 def choose_patterns(
@@ -89,17 +93,20 @@ def choose_patterns(
     variable: str | None,
     layout: str | None,
     family_options: dict[str, Any],
+    readings: int | None = None,
 ) -> "Patterns":
     """The first `count` patterns of a family or a file."""
     from cgi_rig.patterns import make_patterns
-    from cgi_rig.store.arrays import load_patterns
+    from cgi_rig.store.pattern_files import load_patterns
 
     if not is_file_name(name):
         return make_patterns(name, parse_size(size) or 64, count, **family_options)
     if given := [key for key, value in family_options.items() if value not in (None, False)]:
         option = given[0].removesuffix("_px")
         raise InputError(f"--{option} is for a family, not for patterns from a file: leave it out.")
-    stack = load_patterns(Path(name), parse_size(size), variable)
+    stack = load_patterns(
+        name, parse_size(size), variable=variable, layout=layout, readings=readings
+    )
     if count is not None and not 0 < count <= len(stack):
         raise InputError(f"{name} has {len(stack)} patterns, so --count cannot be {count}.")
     return stack.select(slice(count))

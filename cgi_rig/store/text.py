@@ -19,6 +19,10 @@ _log = logging.getLogger(__name__)
 
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 _REPR = re.compile(r"(?:np|numpy)\.\w+\(([^()]*)\)")
+_DATE = r"(?:\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})[ T\t,;]"
+_CLOCK = r'\d\d?:\d\d:\d\d(?:\.\d+|,\d+(?="?[;\t]))?(?:Z|[-+]\d\d:\d\d| [AP]M)?'
+# At the start of a line, with the separator that follows it, if a number comes next.
+_TIME_STAMP = re.compile(rf'^ *"?(?:{_DATE})?{_CLOCK}"? *[,;\t ] *(?=["+-]*\d)', re.MULTILINE)
 _FAILED_READING = re.compile(
     r'""|#[A-Z/0]+[!?]?|#+|-{1,3}|n/?a|null|none|err(or)?|ov(er)?lo?a?d|ol', re.IGNORECASE
 )
@@ -31,6 +35,7 @@ def read_table(path: Path, *, two_columns_possible: bool) -> Array:
     """The (rows, columns) of numbers below any title or header."""
     text = str(charset_normalizer.from_path(path).best() or "")
     text = _REPR.sub(r"\1", unicodedata.normalize("NFKC", text).replace("−", "-"))
+    text = _TIME_STAMP.sub("", text)
     lines = _data_lines(path, text.splitlines())
     decimal_comma = _has_decimal_commas(path, list(lines.values()), two_columns_possible)
 

@@ -65,8 +65,8 @@ def claimed(path: Path, *, new: bool) -> Iterator[None]:
             stack.enter_context(sole_writer(path))
         except OSError as error:
             raise InputError(
-                f"Cannot write beside {path} ({error.strerror}): use a folder that you can write "
-                "to."
+                f"Cannot create or write {path} ({error.strerror}): use a folder that you can "
+                "write to."
             ) from error
         if new:
             refuse_existing(path)

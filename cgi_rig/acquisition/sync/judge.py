@@ -15,6 +15,7 @@ from cgi_rig.store.records import StoredBlock
 CALM_FRAMES = 20_000  # without an unseen slip, before a rig is trusted again
 _AGREE_SIGMAS = 4.0
 _QUIET = 3e-4  # noise over the white level
+_GREY_SLACK = 3e-4  # of white: hum is fitted less well under the pulse trains of greys
 _FEW_EQUAL = 0.25
 
 
@@ -29,10 +30,13 @@ class Measured:
     noise: Array
     white_bucket: float
     light_jumped: bool
+    slack: float = 0.0
 
     def sighting(self, row: int) -> "_Sighting":
         places = self.block.places[row]
-        return _Sighting(self.buckets[places], self.noise[places], signs.leak(self.mended)[places])
+        return _Sighting(
+            self.buckets[places], self.noise[places], signs.leak(self.mended)[places] + self.slack
+        )
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class Judge:
 
     def hear(self, measured: Measured) -> list[int]:
         """Take in a block. Returns the patterns that must be rechecked."""
+        if not self._binary:
+            measured = replace(measured, slack=_GREY_SLACK * measured.white_bucket)
         block, levels = measured.block, measured.located.levels
         self._calm_frames += len(block.frames)
         reason = self._fault(measured)

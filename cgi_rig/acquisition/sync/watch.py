@@ -39,7 +39,8 @@ class Watch:
 
     def see_markers(self, levels: Levels, white: Array) -> None:
         """Each stretch is taken once, although two blocks share a marker."""
-        if self._heights and levels.times_s[0] <= self._heights[-1][0]:
+        seen = self._heights and levels.times_s[0] <= self._heights[-1][0]
+        if seen or white.all() or not white.any():
             return
         if (clipped := float(levels.clipped[white].mean())) > 0.5:
             self.vitals = replace(self.vitals, clipped=clipped)

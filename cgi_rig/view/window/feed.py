@@ -113,7 +113,7 @@ class Feed:
         self._solvers = {choice.solver: solver}
 
     def _check(self) -> None:
-        """The newest picture's errors and quality, and in spare time the quality of earlier ones."""
+        """The newest picture's errors and quality, and in spare time earlier ones' quality."""
         picture, progress = self.picture, self.progress
         if not picture or not progress:
             return
@@ -140,8 +140,9 @@ class Feed:
 
 
 def _trace_before(run: Run, row: int) -> tuple[Array, Array] | None:
-    if not np.isfinite(end_s := run.times_s[row]):
+    if "sittings" not in run.settings:
         return None
+    end_s = run.times_s[row]
     period_s, mode = run.settings["sittings"][-1]["period_s"], run.settings["mode"]
     length_s = {"trigger": _PLANE_FRAMES * period_s, "held": 10 * _TRACE_S}.get(
         mode, _TRACE_FRAMES * period_s

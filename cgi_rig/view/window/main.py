@@ -188,7 +188,7 @@ def _status(progress: Progress) -> str:
         rate_hz = (run.skipped + valid) / run.rig_seconds
         facts.append(f"{rate_hz:.1f} a second")
         left_s = [] if run.continuous else [(wanted - valid) / rate_hz]
-        if seconds := run.settings["course"]["seconds"]:
+        if seconds := run.settings.get("course", {}).get("seconds"):
             left_s.append(max(seconds - run.rig_seconds, 0))
         if progress.recording and left_s:
             facts.append("{:.0f}:{:02.0f} left".format(*divmod(round(min(left_s)), 60)))

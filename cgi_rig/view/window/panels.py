@@ -32,6 +32,9 @@ class ImagePanel:
         self._plot.showAxes(False)
         self._plot.getViewBox().setDefaultPadding(0)
         self._bar = pg.ColorBarItem(values=(0, 1), colorMap=colours, interactive=False, width=14)
+        self._bar.getAxis("left").setWidth(1)
+        self._bar.axis.setWidth(60)
+        self._bar.axis.enableAutoSIPrefix(False)
         self._bar.setImageItem(self._item, insert_in=self._plot)
 
     def show(self, title: str, image: Array | None, unit: str, *, from_zero: bool = False) -> None:
@@ -44,7 +47,7 @@ class ImagePanel:
         factor, prefix = pg.siScale(max(abs(low), abs(high))) if unit else (1, "")
         self._item.setImage(factor * image, autoLevels=False)
         self._bar.setLevels((0 if from_zero else factor * low, factor * high))
-        self._bar.getAxis("left").setLabel(f"{prefix}{unit} a pixel" if unit else "")
+        self._bar.axis.setLabel(f"{prefix}{unit} a pixel" if unit else "")
 
 
 class QualityPanel:

@@ -57,9 +57,14 @@ def test_a_seed_fixes_a_faulty_run(tmp_path):
     assert first.reasons == second.reasons
 
 
-def test_no_light_stops_the_run_within_seconds_and_leaves_no_file(tmp_path):
+def test_no_light_stops_the_run_within_seconds(tmp_path):
     stopped_s = record_tampered(tmp_path / "run", 0, np.zeros_like, BenchError, "No light")
     assert stopped_s < 2
+
+
+def test_a_run_without_a_reading_leaves_no_file(tmp_path):
+    with pytest.raises(BenchError, match="clipping"):
+        cgi_rig.acquire(tmp_path / "run", simulated_rig(light_v=30), PATTERNS)
     assert not list(tmp_path.iterdir())
 
 
@@ -131,9 +136,6 @@ def test_an_existing_file_is_left_alone(tmp_path):
 
 def test_the_raw_trace_is_stored_and_holds_the_buckets(tmp_path):
     run = cgi_rig.acquire(tmp_path / "run", simulated_rig(hum_v=0), PATTERNS.select(slice(100)))
-    (samples,), rate_hz = cgi_rig.read_trace(run.path)
-    half = round(rate_hz / 120)
-    means = [
-        samples[i - half : i + half].mean() for i in np.rint(run.times_s * rate_hz).astype(int)
-    ]
+    (samples,), times_s = cgi_rig.read_trace(run.path)
+    means = [samples[abs(times_s - time_s) < 1 / 120].mean() for time_s in run.times_s]
     assert np.corrcoef(means, run.buckets)[0, 1] > 0.999

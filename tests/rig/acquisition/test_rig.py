@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cgi_rig import load_rig
+from cgi_rig.acquisition.rig import Rig, parse_rig
 from cgi_rig.errors import InputError
 
 CLEAN = (
@@ -52,3 +55,23 @@ def test_a_scene_is_looked_for_beside_the_rig_file(tmp_path):
 def test_a_wrong_rig_file_names_the_setting(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, text)
+
+
+VALUES = st.sampled_from(
+    [0, -1, 2.5, 1e300, float("nan"), True, "", "30", "GRB", [], [1, 2], {"a": 1}]
+)
+KEYS = [
+    (t, k) for t, f in Rig.model_fields.items() if not f.exclude for k in f.annotation.model_fields
+]
+
+
+@settings(max_examples=300)
+@given(key=st.sampled_from(KEYS), value=VALUES)
+def test_any_value_is_taken_as_written_or_refused_by_name(key, value):
+    tables = {"projector": {"kind": "simulated"}, "detector": {"kind": "simulated"}}
+    tables.setdefault(key[0], {})[key[1]] = value
+    try:
+        taken = parse_rig(tables).model_dump(mode="json")[key[0]][key[1]]
+    except InputError as error:
+        taken = error
+    assert key[1] in str(taken) or taken == value or str(taken).removesuffix(".0") == value

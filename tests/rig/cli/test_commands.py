@@ -68,7 +68,7 @@ def test_reconstruct_reports_quality_and_outliers_and_saves_the_errors(cli):
 
 def test_readings_without_an_image_are_not_passed_off_as_one(cli):
     case = measure(built_in("letter", (32, 32)), "random", 300, 30)
-    cgi_rig.import_run("a.cgirun", case.patterns, np.roll(case.buckets, 1))
+    cgi_rig.import_run("a.cgirun", case.patterns, case.buckets[::-1])
     assert "carry no image" in cli("reconstruct a.cgirun --out image.png", code=1).stderr
     assert not Path("image.png").exists()
     assert "no better than chance" in cli("reconstruct a.cgirun --out image.png --force").stdout
@@ -113,7 +113,7 @@ def test_a_trained_dictionary_is_used(cli):
         ("acquire rig.toml/new.cgirun", "Cannot create"),
         ("import old.cgirun old.cgirun --patterns walsh", "never overwritten"),
         ("import readings.txt new.cgirun --patterns walsh --size 2", "add --pairs"),
-        ("import readings.txt new.cgirun --patterns walsh --pairs", "even number"),
+        ("import readings.txt new.cgirun --patterns walsh --pairs", "need 6 readings"),
         ("reconstruct old.cgirun --out image.png", "not a cgi-rig run file"),
         ("info absent.cgirun", "no run file"),
         ("train rig.toml --out new.npy", "as a picture"),
@@ -146,7 +146,7 @@ def test_the_terminal_draws_two_pixels_a_character():
     console = Console(
         file=io.StringIO(), force_terminal=True, color_system="truecolor", width=80, height=30
     )
-    view = TerminalView(console, 10)
+    view = TerminalView(console)
     view.show_update(Update(10, np.array([[0.0, 1.0], [1.0, 0.0]])))
     console.print(view)
     assert "\x1b[38;2;0;0;0;48;2;255;255;255m▀" in console.file.getvalue()

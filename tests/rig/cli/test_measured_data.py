@@ -25,7 +25,7 @@ def correlation(first, second):
 @pytest.mark.parametrize(("options", "least"), [("", 0.96), ("--first 1024", 0.92)])
 def test_the_resolution_chart(cli, solver, shared_data, options, least):
     path = shared_data / "measured/walsh-64/usaf1_271125.txt"
-    assert "wrong pair sum" in cli("import --patterns walsh --pairs", path, "run.cgirun").stdout
+    assert "dropout" in cli("import --patterns walsh --pairs", path, "run.cgirun").stdout
     cli(f"reconstruct run.cgirun --solver {solver} --out image.npy {options}")
     assert correlation(np.load("image.npy"), walsh_inverse(path)) > least
 

@@ -6,7 +6,7 @@ import pytest
 import cgi_rig
 from cgi_rig.errors import CgiRigError
 from cgi_rig.store.records import StoredBlock
-from cgi_rig.store.writer import RunWriter
+from cgi_rig.store.writer import appending, drafted
 from tests.cases import built_in, measure
 
 
@@ -14,7 +14,9 @@ def test_another_process_renews_the_image_as_blocks_are_stored(tmp_path):
     case = measure(built_in("letter", (16, 16)), "random", 180, 30)
     updates, path = queue.Queue(), tmp_path / "run"
     with cgi_rig.LiveSolver(path, "vmp", updates.put) as live:
-        with RunWriter(path, cgi_rig.as_patterns(case.patterns), {}) as writer:
+        with drafted(path, patterns := cgi_rig.as_patterns(case.patterns), {}, {}):
+            pass
+        with appending(path, patterns) as writer:
             for rows in np.arange(180).reshape(3, 60):
                 unknown = np.full(60, np.nan)
                 writer.append(
@@ -28,7 +30,7 @@ def test_another_process_renews_the_image_as_blocks_are_stored(tmp_path):
 
 def test_a_dead_solver_does_not_touch_the_run(tmp_path):
     with cgi_rig.LiveSolver(tmp_path / "run") as live:
-        live._process.kill()
+        live.process.kill()
         patterns = cgi_rig.make_patterns("walsh", 8)
         run = cgi_rig.acquire(tmp_path / "run", cgi_rig.simulated_rig(), patterns)
         with pytest.raises(CgiRigError, match="run file is not affected"):

@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from cgi_rig import import_run, make_patterns
+from cgi_rig import import_run, load_patterns, load_readings, make_patterns
 from cgi_rig.errors import InputError
-from cgi_rig.store.arrays import load_patterns, load_readings
 from tests.cases import built_in
 
 
@@ -35,7 +34,7 @@ def test_text_reads_the_same_however_it_was_saved(
         ("1.0;2.0;;3.0", False, "an empty cell"),
         ("1.0 2.0\n3.0\n", True, "Line 2 .* 1 numbers"),
         ("1.0\nnan\n3.0", False, "number 2"),
-        ("1.5,2.5\n3.5,4.5\n5.5,6.5", False, "3 rows and 2 columns"),
+        ("1.5,2.5\n3.5,4.5\n5.5,6.5", False, "2 columns that could be the readings"),
         ("12,34\n11,56\n13,78", True, "decimal comma or two whole numbers"),
         ("1.0\n#N/A\n3.0", False, "Line 2 .* '#N/A'"),
         ('1.0\n""\n3.0', False, "Line 2 .* an empty cell"),
@@ -75,10 +74,10 @@ def test_a_matlab_stack_has_its_count_last(tmp_path):
 
 def test_arrays_are_found_in_a_matlab_file_by_their_shapes(tmp_path):
     patterns, path = np.asarray(make_patterns("random", 4, 9)), tmp_path / "lab.MAT"
-    contents = {"p": patterns.reshape(9, 16), "b": np.arange(9.0), "gain": 3}
+    contents = {"p": patterns.reshape(9, 16), "b": np.arange(9.0)[::-1], "gain": 3}
     savemat(path, contents, appendmat=False)
-    assert np.array_equal(load_patterns(path), patterns)
-    assert list(load_readings(path, pairs=False)) == list(range(9))
+    assert np.array_equal(load_patterns(path, readings=9), patterns)
+    assert list(load_readings(path, pairs=False)) == list(range(9))[::-1]
 
     savemat(path, contents | {"t": np.ones(9)}, appendmat=False)
     with pytest.raises(InputError, match="--readings-variable"):

@@ -1,5 +1,5 @@
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +9,7 @@ import pytest
 from cgi_rig import as_patterns, import_run, make_patterns, open_run
 from cgi_rig.errors import InputError
 from cgi_rig.store.records import StoredBlock
-from cgi_rig.store.writer import RunWriter
+from cgi_rig.store.writer import appending, drafted
 
 RNG = np.random.default_rng(0)
 STACKS = {
@@ -30,6 +30,14 @@ def block(positions, reason=None):
     return StoredBlock(positions, values, values, values, (reason,) * len(positions), 1.0, 3.5)
 
 
+@contextmanager
+def new_run(path, patterns):
+    with drafted(path, patterns, {}, {}):
+        assert not path.exists()
+    with appending(path, patterns) as writer:
+        yield writer
+
+
 def journal_mode(path):
     with closing(sqlite3.connect(path)) as db:
         return db.execute("PRAGMA journal_mode").fetchone()[0]
@@ -38,19 +46,19 @@ def journal_mode(path):
 @pytest.mark.parametrize("name", STACKS)
 def test_readings_come_back_with_their_patterns_in_order_of_storage(tmp_path, name):
     path = tmp_path / "é #1?.cgirun"
-    with RunWriter(path, STACKS[name], {}) as writer:
+    with new_run(path, STACKS[name]) as writer:
         writer.append([block([3, 4], "late flip"), block([5, 19])])
         writer.append([block([3, 4])])
     run = open_run(path)
     assert np.allclose(run.patterns, STACKS[name][[3, 4, 5, 19, 3, 4]], atol=1e-4)
     assert list(run.buckets) == [0.3, 0.4, 0.5, 1.9, 0.3, 0.4]
     assert list(run.valid) == [False, False, True, True, True, True]
-    assert (run.truth, run.rig_seconds) == (None, 2.5)
+    assert run.truth is None
 
 
 def test_a_reader_follows_a_growing_run_that_ends_as_one_plain_file(tmp_path):
     path = tmp_path / "run"
-    with RunWriter(path, STACKS["random"], {}) as writer:
+    with new_run(path, STACKS["random"]) as writer:
         assert open_run(path).patterns.shape == (0, 5, 7)
         writer.append([block([0, 1])])
         early = open_run(path)
@@ -63,7 +71,7 @@ def test_a_reader_follows_a_growing_run_that_ends_as_one_plain_file(tmp_path):
 def test_a_network_share_gets_no_write_ahead_log(tmp_path, monkeypatch):
     share = SimpleNamespace(mountpoint=str(tmp_path), fstype="cifs", opts="rw")
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: [share])
-    with RunWriter(tmp_path / "run", STACKS["random"], {}) as writer:
+    with new_run(tmp_path / "run", STACKS["random"]) as writer:
         writer.append([block([0])])
         assert journal_mode(tmp_path / "run") == "delete"
 
