@@ -11,12 +11,12 @@ from rich.console import Console
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # the cases are shared with the tests
 
-from scripts.benchmarks import acquiring, sampling, solving
+from scripts.benchmarks import acquiring, live, sampling, solving
 from tests.cases import DATA, scenes_in
 
 SECTIONS = {
     section.__name__: section
-    for part in (solving, sampling, acquiring)
+    for part in (solving, sampling, acquiring, live)
     for section in part.SECTIONS
 }
 

@@ -24,7 +24,7 @@ class Outcome:
 def bench(seed, mode):
     rng = np.random.default_rng(seed)
     changed = {"light_v": rng.uniform(2, 6), "lag_ms": rng.uniform(20, 90), "seed": int(seed)}
-    return cgi_rig.simulated_rig(mode, flicker=0.0, repeat_rate=0.003, **changed)
+    return cgi_rig.simulated_rig(mode, flicker=0.0, hum_v=0.0, repeat_rate=0.003, **changed)
 
 
 def sit(path, rig, patterns, pipe):
