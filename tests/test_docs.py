@@ -25,6 +25,7 @@ def blocks(page, *languages):
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("rig.toml").write_text(blocks("README.md", "toml")[0][1])
+    Path("plan.toml").write_text(blocks("sweeps.md", "toml")[0][1])
     names = {}
     for language, text in blocks(page, "console", "python"):
         if language == "python":
