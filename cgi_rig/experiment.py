@@ -1,5 +1,6 @@
 """A whole run: starting one, going on with one, and watching its images come."""
 
+import logging
 import math
 import re
 import threading
@@ -23,9 +24,12 @@ from cgi_rig.online.guiding import SolverGuide
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.adaptive import Adaptive
 from cgi_rig.solvers import DEFAULT_SOLVER, SOLVERS
+from cgi_rig.solvers.problem import MIN_READINGS
 from cgi_rig.store import Run, open_run
 from cgi_rig.store.run import stored_readings
 from cgi_rig.store.writer import claimed, refuse_existing
+
+_log = logging.getLogger(__name__)
 
 Until = float | str | Iterable[float | str] | None
 
@@ -57,8 +61,14 @@ def acquire(
     if isinstance(patterns.source, Adaptive):  # filled in by this run, and not the caller's to see
         patterns = replace(patterns, source=Adaptive(patterns.image_shape, len(patterns)))
     with claimed(path, new=True):
-        rig = rig.for_patterns(patterns.image_shape)
-        return _sit(path, rig, patterns, course, None, on_progress, stop)
+        aimed = rig.for_patterns(patterns.image_shape)
+        if (region := aimed.projector.region) != rig.projector.region:
+            _log.warning(
+                "The patterns cover %s, where the calibration found the object. If that has "
+                "changed or moved, run `cgi-rig calibrate` again.",
+                list(region or ()),
+            )
+        return _sit(path, aimed, patterns, course, None, on_progress, stop)
 
 
 def resume(
@@ -126,6 +136,8 @@ def checked_course(patterns: Patterns, until: Until, continuous: bool) -> Course
             "A continuous run has no one image to settle or to adapt to: end it by a time, and "
             "use walsh or designed patterns."
         )
+    if continuous and len(patterns) < MIN_READINGS:
+        raise InputError(f"An image needs at least {MIN_READINGS} readings: raise the count.")
     return course
 
 

@@ -127,7 +127,7 @@ def _report_dropouts(readings: Readings, valid: Array) -> None:
     if rows:
         listed = ", ".join(map(str, rows[:_LISTED])) + ", …" * (len(rows) > _LISTED)
         _log.warning(
-            "%d readings look like dropouts or spikes (rows %s, from 0). They are stored, and the "
+            "Dropouts or spikes, by their looks: %d (rows %s, from 0). They are stored, and the "
             "Bayesian solvers set them aside.",
             *(len(rows), listed),
         )

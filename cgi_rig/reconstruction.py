@@ -61,7 +61,7 @@ def reconstruct(
 
 def _solve_run(run: Run, readings: Readings, solver: Solver, on_progress: OnProgress) -> Result:
     """From the first of a run's valid readings; of a continuous run, the last round among those."""
-    older = max(0, len(readings) - run.settings["patterns"]["wanted"]) * run.continuous
+    older = max(0, len(readings) - run.wanted) * run.continuous
     result = solver.solve(readings.select(slice(older, None)), on_progress)
     mapped = replace(result, set_aside=np.flatnonzero(run.valid)[older + result.set_aside])
     if (flat := run.flat_field) is None:
@@ -109,7 +109,7 @@ def frames(run: Run, solver: str = DEFAULT_SOLVER, step: int | None = None) -> I
 
 
 def frame_ends(run: Run, step: int | None = None) -> range:
-    valid, wanted = int(run.valid.sum()), run.settings["patterns"]["wanted"]
+    valid, wanted = int(run.valid.sum()), run.wanted
     step = max(1, wanted // 2 if run.continuous else valid // _FRAMES) if step is None else step
     if step < 1:
         raise InputError(f"A frame cannot come every {step} readings: use 1 or more.")

@@ -129,7 +129,8 @@ def _of_the_level(vitals: Vitals) -> Iterator[Finding]:
         yield Finding(
             "no_signal",
             f"White reads {-contrast:.2g} {unit} below black: swap the detector's two wires, or "
-            "turn off the projector's inverted colours.",
+            "turn off the projector's inverted colours, and any processing that delays its "
+            "picture.",
         )
     elif not vitals.has_signal:
         yield Finding(
@@ -138,7 +139,7 @@ def _of_the_level(vitals: Vitals) -> Iterator[Finding]:
             "which is nothing: check that projector and detector are on and uncapped, that the "
             "patterns are on the projector's screen, and the detector's cable and channel.",
         )
-    elif (noise and contrast < _LEAST_CONTRAST_TO_NOISE * noise) or (
+    elif (noise and not vitals.is_slow and contrast < _LEAST_CONTRAST_TO_NOISE * noise) or (
         vitals.limit and contrast < _LEAST_RANGE_USED * vitals.limit / 1.5
     ):
         against = f", {contrast / noise:.0f} times a reading's noise" if noise else ""
@@ -209,7 +210,7 @@ def _of_the_light(vitals: Vitals) -> Iterator[Finding]:
             f"There is {hum.value:.2g} {vitals.unit} of hum at {vitals.hum_hz:.0f} Hz, "
             f"{hum.value / contrast:.1%} of white: {remedy}, and shade the diode.",
         )
-    if vitals.flicker and vitals.flicker.exceeds(_FLICKER, sigmas=3):
+    if vitals.flicker and not vitals.is_slow and vitals.flicker.exceeds(_FLICKER, sigmas=3):
         yield Finding(
             "flicker",
             f"The lamp varies by {vitals.flicker.value:.1%} from frame to frame, as much as random "

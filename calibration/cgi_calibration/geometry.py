@@ -24,6 +24,13 @@ def illumination(cells: Array, shape: Shape) -> Array:
     return np.asarray(density / density.max()).reshape(FLAT_CELLS, FLAT_CELLS)
 
 
+def roughness(cells: Array) -> float:
+    """What a smooth surface leaves of them. A lamp's light is smooth, and an object is not."""
+    terms = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(cells)), 4)
+    smooth = terms @ np.linalg.pinv(terms)
+    return float(np.std(cells - smooth @ cells @ smooth))
+
+
 def flat_field_at(cells: Array, down: Array, across: Array) -> Array:
     """The illumination at places given as shares of the field, over its mean there."""
     centres = (np.arange(len(cells)) + 0.5) / len(cells)

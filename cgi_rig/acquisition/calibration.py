@@ -11,6 +11,7 @@ from cgi_drivers.placement import Box
 from cgi_drivers.settings import PlaneOrder, ProjectorSettings, Table
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Array, Shape
+from cgi_rig.settings_file import read_toml, validated
 
 AGAIN = "Run `cgi-rig calibrate` again, or acquire with --no-calibration."
 _OTHER_REFRESH = 0.02
@@ -100,3 +101,11 @@ class Calibration(Table):
 
 def calibration_path(rig_path: Path) -> Path:
     return rig_path.with_suffix(".calibration.toml")
+
+
+def read_calibration(path: Path) -> Calibration:
+    try:
+        return validated(Calibration, read_toml(path, "calibration"), str(path))
+    except InputError as error:
+        error.add_note(AGAIN)
+        raise

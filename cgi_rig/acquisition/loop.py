@@ -71,8 +71,10 @@ def record(
     if guide:
         layout = replace(layout, longest=min(layout.longest, guide.longest_block))
     planner = Planner(layout, len(patterns), paired=patterns.paired, endless=course.continuous)
-    if earlier and not course.continuous:
-        planner.go_on_from(*shown_and_missing(earlier))
+    if earlier:
+        planner.go_on_from(
+            *((len(earlier), []) if course.continuous else shown_and_missing(earlier))
+        )
     table = rig.calibration and rig.calibration.inverse_table
     order = parse_order(rig.projector.plane_order)
     painter = Painter(patterns, order, np.array(table, np.uint8) if table else None)

@@ -34,6 +34,11 @@ def rederive(
     old, path = run if isinstance(run, Run) else open_run(run), Path(path)
     if settling_us is not None and not 0 <= settling_us < 1e6:
         raise InputError(f"A settling time of {settling_us} µs is out of range: use 0 to a second.")
+    if settling_us is not None and old.settings.get("mode") in ("markers", "patch"):
+        raise InputError(
+            "This run's buckets are means over whole frames, so a settling time changes nothing: "
+            "leave that option out."
+        )
     sittings = [_changed(sitting, settling_us, reference) for sitting in sittings_of(old)]
     patterns, white_bucket = planned_patterns(old), None
     settings = {name: value for name, value in old.settings.items() if name not in _MEASURED}

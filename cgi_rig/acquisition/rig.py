@@ -8,8 +8,7 @@ from pydantic import Field, model_validator
 
 from cgi_drivers.settings import DetectorSettings, ProjectorSettings, Table
 from cgi_drivers.simulated import SimulatorSettings
-from cgi_rig.acquisition.calibration import AGAIN, Calibration, calibration_path
-from cgi_rig.errors import InputError
+from cgi_rig.acquisition.calibration import Calibration, calibration_path, read_calibration
 from cgi_rig.settings_file import read_toml, validated
 
 _CALIBRATED = {
@@ -85,11 +84,7 @@ def load_rig(path: str | PathLike[str], *, calibrated: bool = True) -> Rig:
         simulator = rig.simulator.model_copy(update={"scene": str(scene.absolute())})
         rig = rig.model_copy(update={"simulator": simulator})
     if calibrated and (saved := calibration_path(path)).exists():
-        try:
-            calibration = validated(Calibration, read_toml(saved, "calibration"), str(saved))
-        except InputError as error:
-            error.add_note(AGAIN)
-            raise
+        calibration = read_calibration(saved)
         calibration.check_settings(rig.calibrated_settings(), saved)
         rig = rig.model_copy(update={"calibration": calibration})
     return rig

@@ -16,6 +16,7 @@ from cgi_rig.bench.observer import observing
 from cgi_rig.patterns.source import Shape
 
 _CARD_S = 0.4  # with a black and a white frame, under two flashes a second
+_MEAN_S = 0.049
 _AT_LIMIT = 0.998
 
 
@@ -32,6 +33,7 @@ class Levels:
     contrast: float
     headroom_db: float | None
     clipping: bool
+    has_signal: bool
     gain_db: int | None
 
 
@@ -42,7 +44,7 @@ def align(rig: Rig | str | PathLike[str]) -> Generator[Levels, None, None]:
         tempo, stream = observer.tempo, observer.devices.detector.stream
         start_s = observer.hold(card := draw_card(observer.shape), tempo.period_s)[0]
         declared = declared_vitals(rig, stream, tempo.period_s, vsync=tempo.locked)
-        span = max(1, round(2 * tempo.period_s * stream.rate_hz))
+        span = max(1, round(tempo.whole(_MEAN_S) * stream.rate_hz))
         while True:
             for grey in (0, 255):
                 observer.hold(np.full_like(card, grey), tempo.level_s)
@@ -53,7 +55,7 @@ def align(rig: Rig | str | PathLike[str]) -> Generator[Levels, None, None]:
             means = (sums[span:] - sums[:-span]) / span
             peak = float(np.quantile(np.abs(light), 0.995))
             clipping = peak >= _AT_LIMIT * stream.limit
-            contrast = Estimate(float(np.ptp(means)), 0.0)
+            contrast = Estimate(float(np.ptp(means)), float(np.median(np.abs(np.diff(light)))) / 8)
             vitals = replace(declared, contrast=contrast, peak=peak, clipped=float(clipping))
             yield Levels(
                 end_s - start_s,
@@ -62,6 +64,7 @@ def align(rig: Rig | str | PathLike[str]) -> Generator[Levels, None, None]:
                 contrast.value,
                 20 * float(np.log10(vitals.limit / max(peak, 1e-9))) if vitals.limit else None,
                 clipping,
+                vitals.has_signal or not stream.rate_hz,
                 best_gain_db(vitals),
             )
 

@@ -1,5 +1,7 @@
 """Measuring a bench in full, and saving the result beside its rig file."""
 
+import logging
+from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from datetime import UTC, datetime
 from os import PathLike
@@ -13,22 +15,25 @@ from cgi_calibration import stimuli
 from cgi_calibration.delays import refresh_period
 from cgi_calibration.diagnosis import Finding, diagnose
 from cgi_calibration.estimate import Estimate
+from cgi_calibration.geometry import roughness
 from cgi_calibration.survey import Survey
 from cgi_drivers.placement import Box
 from cgi_drivers.planes import order_text
-from cgi_rig.acquisition.calibration import Calibration, calibration_path
+from cgi_rig.acquisition.calibration import Calibration, calibration_path, read_calibration
 from cgi_rig.acquisition.rig import Rig
 from cgi_rig.bench.examination import rig_to_examine, vitals_of
 from cgi_rig.bench.observer import observing
-from cgi_rig.errors import BenchError
+from cgi_rig.errors import BenchError, InputError
 from cgi_rig.patterns.source import Shape
 from cgi_rig.solvers import OnProgress, unwatched
+
+_log = logging.getLogger(__name__)
 
 _BUDGET_S = 50.0
 _FATAL = ("clipping", "no_signal", "bit_planes")
 _SPECTRUM_BANDS = 24
 _FLAT_DOUBT = 0.05
-_LEAST_FLAT = 0.1  # the median cell over the brightest
+_LEAST_FLAT, _ROUGHEST = 0.05, 0.04  # of the brightest cell
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ def calibrate(
 ) -> Calibrated:
     """With `flat_field` the object must be out, so the illumination is measured and not its place.
 
-    Whichever of the two is not measured is kept from a calibration for the same settings.
+    Whichever of the two is not measured is kept from a calibration of the same field.
     """
     path = None if isinstance(rig, Rig) else calibration_path(Path(rig))
     rig = rig_to_examine(rig)
@@ -76,8 +81,11 @@ def calibrate(
     box = devices.projector.box
     place, doubt = (_flat_field if flat_field else _object)(survey, observer.shape, box)
     kept = "object" if flat_field else "flat_field"
-    if rig.calibration and kept in rig.calibration.uncertainty:
-        place[kept], doubt[kept] = getattr(rig.calibration, kept), rig.calibration.uncertainty[kept]
+    if (old := rig.calibration or _outdated(path)) and kept in old.uncertainty:
+        if old.field == astuple(box):
+            place[kept], doubt[kept] = getattr(old, kept), old.uncertainty[kept]
+        else:
+            _log.warning("The earlier %s was for another part of the screen, and is dropped.", kept)
 
     calibration = Calibration(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -92,6 +100,13 @@ def calibrate(
     if path:
         _save(calibration, path)
     return Calibrated(calibration, findings, path, survey)
+
+
+def _outdated(path: Path | None) -> Calibration | None:
+    """One for other settings. A turn of the gain knob does not move the object or the light."""
+    with suppress(InputError):
+        return read_calibration(path) if path else None
+    return None
 
 
 def _timing(survey: Survey) -> dict[str, Estimate | None]:
@@ -137,9 +152,9 @@ def _flat_field(survey: Survey, shape: Shape, _: Box) -> tuple[dict[str, Any], d
             f"The flat field would be uncertain by {doubt:.0%}, so nothing was saved: collect more "
             "light, and see what `cgi-rig doctor` finds."
         )
-    if np.median(cells) < _LEAST_FLAT:
+    if cells.min() < _LEAST_FLAT or roughness(cells) > _ROUGHEST:
         raise BenchError(
-            "Most of the field sends no light to the detector, so nothing was saved: take the "
+            "The light is too uneven for illumination alone, so nothing was saved: take the "
             "object out, and set `region` under [projector] to the part that the detector can "
             "see."
         )

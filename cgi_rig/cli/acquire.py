@@ -34,7 +34,7 @@ def acquire(
     size: options.Size = None,
     count: Annotated[
         int | None,
-        typer.Option(help="Valid readings wanted; a pair is one.", show_default="one a pixel"),
+        typer.Option(help="Valid readings wanted; a pair is one.", show_default="by the family"),
     ] = None,
     pairs: options.Pairs = False,
     until: Annotated[

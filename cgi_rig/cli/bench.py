@@ -122,6 +122,8 @@ def _meter_line(levels: "Levels", best: float, set_gain_db: int) -> str:
     line += f" [{bar:<{_BAR}}]"
     if levels.clipping:
         return f"{line}  CLIPPING: turn the gain down"
+    if not levels.has_signal:
+        return f"{line}  no light from the projector"
     if levels.headroom_db is not None:
         line += f"  headroom {levels.headroom_db:.1f} dB"
     # The knob may have been turned since the rig file was written, so the advice is relative.

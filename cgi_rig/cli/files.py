@@ -12,6 +12,8 @@ from cgi_rig.errors import InputError
 if TYPE_CHECKING:
     from cgi_rig.store import Run
 
+_CHECKED = 4096
+
 
 def import_(
     readings: Annotated[
@@ -28,6 +30,9 @@ def import_(
     column: Annotated[
         str | None, typer.Option(metavar="N[,N]", help="The readings' column, or a pair's two.")
     ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="comma|point", help="If a text file leaves that open.")
+    ] = None,
     shift: Annotated[
         int | None,
         typer.Option(help="By how many places the readings run late.", show_default="found"),
@@ -41,19 +46,23 @@ def import_(
     """Make a run file from readings that were taken without cgi-rig, or from an export."""
     from cgi_rig.importing import MAX_SHIFT, import_run
     from cgi_rig.patterns import BASES
+    from cgi_rig.reconstruction import reconstruct
+    from cgi_rig.solvers.problem import MIN_READINGS
     from cgi_rig.store.arrays import load_readings
     from cgi_rig.store.exchange import is_export, restore
     from cgi_rig.store.writer import refuse_existing
 
     refuse_existing(run)
     if not (readings_variable or column) and is_export(readings):
-        if patterns and Path(patterns) != readings:
-            errors.print(f"{readings} is an export, and brings its own patterns.", style="yellow")
+        if (patterns and Path(patterns) != readings) or size or pairs or shift:
+            errors.print(f"{readings} is an export, so it needs no options.", style="yellow")
         _stored(restore(readings, run), run)
         return
     if patterns is None:
         raise InputError(f"{readings} needs its patterns: give --patterns, as a family or a file.")
-    values = load_readings(readings, pairs=pairs, variable=readings_variable, column=column)
+    values = load_readings(
+        readings, pairs=pairs, variable=readings_variable, column=column, decimal=decimal
+    )
     count = None if options.is_file_name(patterns) else max(1, len(values) // (1 + pairs))
     family = {"order": order, "grain_px": grain, "dither": dither, "seed": seed}
     stack = options.choose_patterns(
@@ -70,7 +79,16 @@ def import_(
         stack = stack.select(slice(height * width))
     with progress_bar("Checking the readings against their patterns"):
         imported = import_run(run, stack, values, pairs=pairs, shift=shift, origin=readings.name)
+        valid = int(imported.valid.sum())
+        checked = valid > MIN_READINGS and reconstruct(imported, first=min(valid, _CHECKED))
+        blind = checked and checked.has_image is False
     _stored(imported, run)
+    if blind:
+        errors.print(
+            "These readings predict each other no better than by chance: check the patterns, "
+            "their size, order and seed, and --pairs.",
+            style="yellow",
+        )
 
 
 def export(

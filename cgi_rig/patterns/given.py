@@ -65,4 +65,4 @@ class Dithered:
 
 def pack(bits: Array) -> Array:
     """(M, H, W) binary patterns in the form that `Bits` holds."""
-    return np.packbits(bits.reshape(len(bits), -1), axis=1)
+    return np.packbits(bits.reshape(len(bits), bits.shape[1] * bits.shape[2]), axis=1)

@@ -21,10 +21,12 @@ def load_readings(
     pairs: bool = False,
     variable: str | None = None,
     column: str | None = None,
+    decimal: str | None = None,
 ) -> Array:
     """One number for each frame shown, in the order shown.
 
-    `column` is "2", or "2,3" for pairs, counting a table's columns of numbers from 1.
+    `column` is "2", or "2,3" for pairs, counting a table's columns of numbers from 1. `decimal` is
+    "comma" or "point", where a text file leaves that open.
     """
     containers.check_file(path := Path(path))
     if containers.is_container(path):
@@ -37,7 +39,7 @@ def load_readings(
 
         values = containers.choose(path, "readings", variable, fits)
     else:
-        values = read_table(path, two_columns_possible=pairs or bool(column))
+        values = read_table(path, two_columns_possible=pairs or bool(column), decimal=decimal)
     limits.check_count(max(values.shape) // 2 or 1)
     values = np.atleast_1d(np.squeeze(values))
     if values.ndim > 2 or (values.ndim == 2 and min(values.shape) > _FEW_COLUMNS and not column):

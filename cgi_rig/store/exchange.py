@@ -28,7 +28,7 @@ Arrays = dict[str, Array]
 _MARK = "cgi_rig_export"
 _COLUMNS = ("buckets", "valid", "noise", "times_s", "pattern_numbers", "reason_numbers")
 _IMAGES = ("truth", "flat_field")
-_KEPT_SETTINGS = ("rig", "mode", "trace", "calibration", "vitals", "rig_seconds")
+_KEPT_SETTINGS = ("rig", "mode", "course", "round", "trace", "calibration", "vitals", "rig_seconds")
 _MOST_BYTES, _MOST_CSV_VALUES, _MOST_CSV_COLUMNS = 2 << 30, 1 << 24, 16_384
 
 
@@ -174,6 +174,8 @@ def restore(exported: str | PathLike[str], path: str | PathLike[str]) -> Run:
     settings = {
         name: value for name, value in described["settings"].items() if name in _KEPT_SETTINGS
     }
+    if settings.get("course", {}).get("continuous"):
+        settings.setdefault("round", described["settings"]["patterns"]["wanted"])
     settings["imported_from"], images = exported.name, {name: arrays.get(name) for name in _IMAGES}
     with claimed(path, new=True), drafted(path, patterns, settings, images) as writer:
         writer.append([StoredBlock(np.arange(len(buckets)), buckets, noise, times_s, reasons)])

@@ -66,9 +66,14 @@ class Run:
         return bool(self.settings.get("course", {}).get("continuous"))
 
     @property
+    def wanted(self) -> int:
+        """The valid readings that were asked for, which are one round of a continuous run."""
+        return _wanted(self.settings)
+
+    @property
     def finished(self) -> bool:
         """Whether it came to its own end. Otherwise it is being recorded, or can be resumed."""
-        complete = not self.continuous and self.valid.sum() >= self.settings["patterns"]["wanted"]
+        complete = not self.continuous and self.valid.sum() >= self.wanted
         return bool(complete or self.settings.get("finished", "sittings" not in self.settings))
 
     @cached_property
@@ -118,7 +123,7 @@ class Run:
             "pairs": held["off"] == -held["on"],
             "sync_mode": self.settings.get("mode"),
             "unit": self.settings.get("trace", {}).get("unit"),
-            "wanted_readings": held["wanted"],
+            "wanted_readings": self.wanted,
             "finished": self.finished,
             "readings": len(self),
             "valid_readings": valid,
@@ -160,7 +165,7 @@ def open_run(path: str | PathLike[str], *, recent: bool = False) -> Run:
         held, stored, skipped = settings["patterns"], _count(db), 0
         limits.check_image_shape((int(held["shape"][0]), int(held["shape"][1])))
         if recent and settings.get("course", {}).get("continuous"):
-            skipped = max(0, stored - _RECENT_CYCLES * held["wanted"] - _RECENT_READINGS)
+            skipped = max(0, stored - _RECENT_CYCLES * _wanted(settings) - _RECENT_READINGS)
         limits.check_stored_readings(stored - skipped)
         query = "SELECT pattern, bucket, noise, time_s, reason FROM readings WHERE id > ?"
         rows = db.execute(query, [skipped])
@@ -190,6 +195,10 @@ def stored_readings(path: Path) -> int:
     """How many readings a run has by now, without reading them."""
     with reading(path) as db:
         return _count(db)
+
+
+def _wanted(settings: dict[str, Any]) -> int:
+    return int(settings.get("round", settings["patterns"]["wanted"]))
 
 
 def _count(db: sqlite3.Connection) -> int:

@@ -69,7 +69,7 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Finished:
             '--scheduler needs Dask: pip install "cgi-rig[cluster]", here and on every worker.'
         ) from error
     try:
-        client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_S)
     except (OSError, ValueError) as error:
         raise CgiRigError(
             f"No Dask scheduler answers at {address} ({error}): start one with `dask scheduler`, "

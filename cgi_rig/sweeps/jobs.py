@@ -94,6 +94,9 @@ class Job:
         """Gaussian noise is set against the spread that random patterns would give the scene."""
         signal = buckets.std() if scene is None else _contrast(patterns) * np.linalg.norm(scene)
         scale = buckets if self.noise == "multiplicative" else signal
+        if self.noise == "multiplicative" and patterns.paired and patterns.family != "array":
+            white = np.abs(buckets).max() if scene is None else scene.sum()
+            scale = np.hypot(white + buckets, white - buckets) / 2  # the two exposures
         draws = np.random.default_rng(self._seeds[1]).standard_normal(self.count)
         return np.asarray(buckets + 10 ** (-self.snr_db / 20) * scale * draws)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cgi_calibration import noise
+from cgi_calibration.delays import SETTLING_TIME_CONSTANTS
 from cgi_calibration.diagnosis import Vitals
 from cgi_calibration.estimate import Estimate, mean_of
 from cgi_rig.acquisition.sync.locator import Levels, Lock
@@ -33,6 +34,8 @@ class Watch:
             self.vitals, contrast=contrast, peak=lock.peak, hum=Estimate(hum, 0.0), hum_hz=hum_hz
         )
         self.see_markers(levels, lock.white)
+        if abs(levels.width_s / self._period_s - 1) < 0.1:
+            self._see_carry_over(levels, lock.white)
         if lock.half_sum is not None:
             doubt = noise.scatter(list(self._whites)).value / contrast.value
             self.vitals = replace(self.vitals, half_sum=Estimate(lock.half_sum, doubt))
@@ -59,6 +62,19 @@ class Watch:
             flicker=noise.flicker(bright, dark, self.vitals.contrast.value),
             drift=noise.drift(*np.transpose(self._heights)) if enough else None,
         )
+
+    def _see_carry_over(self, levels: Levels, white: Array) -> None:
+        """A slow detector leaves about half a time constant of white in the black that follows."""
+        follows = (np.diff(levels.times_s) < 1.5 * self._period_s) & ~white[1:]
+        lots = [levels.mended[1:][follows & (white[:-1] == before)] for before in (True, False)]
+        if min(map(len, lots)) > 2:
+            after_white, after_black = map(mean_of, lots)
+            carried = replace(after_white, value=after_white.value - after_black.value)
+            in_time = 2 * self._period_s * SETTLING_TIME_CONSTANTS / self.vitals.contrast.value
+            slower = replace(
+                self.vitals, settling_s=carried.widened(after_black.uncertainty).times(in_time)
+            )
+            self.vitals = slower if slower.is_slow else self.vitals
 
     def count(self, frames: int, late_flips: int, unseen_slips: int) -> None:
         before = self.vitals

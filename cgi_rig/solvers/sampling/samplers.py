@@ -30,8 +30,8 @@ _FAR_APART = 0.2  # of the image's spread
 _ROUNDS = 3
 
 DISAGREE = (
-    "The sampler's chains did not settle on one image, so it is their average. Take more readings, "
-    "or use `learned` if the object is not bright shapes on a dark ground."
+    "The sampler's chains did not settle on one image, so it is their average. Take more readings "
+    "of random patterns, or use `learned` for other patterns and for grey objects."
 )
 
 

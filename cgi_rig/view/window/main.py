@@ -119,8 +119,8 @@ class Window(QtWidgets.QWidget):
             self._errors.show(title, std, unit, from_zero=True)
         if picture and self._is_new("qualities", qualities := feed.qualities):
             points = [(n, q) for (name, n), q in qualities.items() if name == picture.choice.solver]
-            self._quality.show(points, run.settings["patterns"]["wanted"])
-        solving = " (solving…)" * (not picture or picture.choice != feed.choice)
+            self._quality.show(points, run.wanted)
+        solving = " (solving…)" * bool(picture and picture.choice != feed.choice)
         first = feed.choice.first
         self._place.setText((f"The first {first} readings" if first else "All readings") + solving)
         notes = picture.result.notes if picture else ()
@@ -133,7 +133,7 @@ class Window(QtWidgets.QWidget):
         vitals, valid = stored_vitals(run), int(run.valid.sum())
         self._found = [str(finding) for finding in diagnose(vitals)] if vitals else []
         if vitals and not self._found:
-            self._found = ["The doctor finds nothing wrong with the bench."]
+            self._found = ["The doctor has found nothing wrong so far."]
         self.status.setText(_status(progress))
         with QtCore.QSignalBlocker(self.scrubber):
             self.scrubber.setRange(min(MIN_READINGS, valid), valid)
@@ -176,7 +176,7 @@ def _label(text: str = "") -> QtWidgets.QLabel:
 
 def _status(progress: Progress) -> str:
     run = progress.run
-    valid, wanted = int(run.valid.sum()), run.settings["patterns"]["wanted"]
+    valid, wanted = int(run.valid.sum()), run.wanted
     state = "Recording" if progress.recording else "Finished" if run.finished else "Stopped"
     stored = (
         f"{run.skipped + len(run)} readings" if run.continuous else f"{valid} of {wanted} readings"

@@ -88,6 +88,7 @@ class TracePanel:
     def show_blocks(self, progress: Progress, picture: Picture | None) -> None:
         blocks = progress.blocks[np.isfinite(progress.blocks[:, 0])]
         self._strip.clear()
+        self._strip.setVisible("sittings" in progress.run.settings)
         for chosen, colour in ((blocks[:, 2] > 0, "#b9d5ea"), (blocks[:, 2] == 0, _RED)):
             if chosen.any():
                 starts_s, ends_s, _ = blocks[chosen].T

@@ -58,7 +58,7 @@ def test_bit_planes_give_1300_patterns_a_second(acquire, pairs, least_hz):
 def test_a_slow_detector_is_read_only_once_it_has_settled(acquire, caplog):
     checked = acquire("trigger", 1000, detector={"gain_db": 70}, flicker=0, noise_v=1e-4)
     assert relative_error(checked.run) < 1e-3
-    assert "to settle" in caplog.text
+    assert "slow_detector" in caplog.text
 
 
 def test_a_wrong_plane_order_is_put_right_by_the_one_that_the_error_gives(acquire):

@@ -52,7 +52,7 @@ def test_patterns_go_onto_the_object_and_uneven_light_is_divided_out(tmp_path):
     place = {"object_region": [1300, 500, 400, 400], "vignetting": 0.8, "flicker": 0.0}
     cgi_rig.calibrate(rig := write_rig(tmp_path, scene="empty", **place))
     cgi_rig.calibrate(write_rig(tmp_path, scene="empty", vignetting=0.8), flat_field=True)
-    write_rig(tmp_path, scene="empty", **place)
+    cgi_rig.calibrate(write_rig(tmp_path, gain_db=40, scene="empty", **place))
     run = cgi_rig.acquire(tmp_path / "run", rig, cgi_rig.make_patterns("walsh", 16))
 
     left, top, width, height = run.settings["rig"]["projector"]["region"]
@@ -85,7 +85,7 @@ def test_a_calibration_for_other_settings_is_refused(change, named, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "flat"), [({"light_v": 30.0}, False), ({"scene": "letter"}, True)]
+    ("settings", "flat"), [({"light_v": 30.0}, False), ({"scene": "cells"}, True)]
 )
 def test_a_calibration_that_would_be_wrong_is_not_saved(settings, flat, tmp_path):
     with pytest.raises(BenchError, match=r"(?i)nothing was saved"):

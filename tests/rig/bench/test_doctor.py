@@ -52,6 +52,7 @@ def test_the_expected_snr_is_that_of_a_run(tmp_path):
         ("hum", {"hum_v": 0.1}),
         ("flicker", {"flicker": 0.02}),
         ("drift", {"drift": 0.2}),
+        ("slow_detector", {"bandwidth_hz": 100.0}),
         ("dimming", {"dimming": 0.1}),
         ("nonlinear_detector", {"compression": 0.2}),
         ("frame_slips", {"repeat_rate": 0.02}),
@@ -79,7 +80,9 @@ def test_imported_readings_are_examined_too(code, tmp_path):
     assert codes(cgi_rig.doctor(run)) == ([code] if code else [])
 
 
-@pytest.mark.parametrize(("light_v", "clipping", "gain_db"), [(1.0, False, 40), (20.0, True, 20)])
+@pytest.mark.parametrize(
+    ("light_v", "clipping", "gain_db"), [(1.0, False, 40), (20.0, True, 20), (0.0, False, None)]
+)
 def test_the_meter_shows_level_and_headroom(light_v, clipping, gain_db):
     meter = cgi_rig.align(bench(light_v=light_v, ambient_v=0.5))
     levels = [next(meter) for _ in range(3)][-1]

@@ -86,6 +86,16 @@ def test_a_continuous_run_follows_a_moving_scene(tmp_path):
     ends_s = run.times_s[run.valid][::-1000][:count][::-1]
     assert moved == pytest.approx(2 * (ends_s - 0.2), abs=1)
     assert np.allclose(film[-1], cgi_rig.reconstruct(run).image)
+    cgi_rig.export(run, tmp_path / "run.npz")
+    again = cgi_rig.restore(tmp_path / "run.npz", tmp_path / "again")
+    assert np.allclose(film[-1], cgi_rig.reconstruct(again).image)
+
+
+def test_an_adaptive_run_that_ended_in_its_opening_can_be_read_again(tmp_path):
+    run = cgi_rig.acquire(
+        tmp_path / "run", simulated_rig(), make_patterns("adaptive", 32), until=0.2
+    )
+    assert np.array_equal(cgi_rig.rederive(run, tmp_path / "again").patterns, run.patterns)
 
 
 def test_images_come_while_another_process_records_and_leaving_stops_it(tmp_path):

@@ -215,4 +215,4 @@ def test_dropouts_are_reported(tmp_path, caplog):
     case = measure(built_in("cells", (16, 16)), "random", 200, 30)
     case.buckets[[17, 90]] = 0
     cgi_rig.import_run(tmp_path / "run", case.patterns, case.buckets)
-    assert "2 readings look like dropouts or spikes (rows 17, 90" in caplog.text
+    assert "by their looks: 2 (rows 17, 90" in caplog.text

@@ -41,6 +41,10 @@ def test_text_reads_the_same_however_it_was_saved(
         ("volts\nOVLD\n2.0\n3.0", False, "failed reading"),
         ("ca. 1.91\n2.05\n3.10", False, "failed reading"),
         ("1,895\n921\n1,027", False, "thousands"),
+        ("t,V\n0.0,OVLD\n0.1,2.0\n0.2,3.0", False, "failed reading"),
+        ("1.2 V\n2.0\n3.0", False, "failed reading"),
+        ("bucket,ref\n19665,9006\n9778,9010\n9700,9020", False, "2 columns"),
+        ("\n".join(f"{k * 37 % 91},{k % 9 + 1}00" for k in range(70)), False, "--decimal"),
         ("nothing here", False, "no line of numbers"),
     ],
 )
@@ -59,6 +63,30 @@ def test_reprs_time_columns_and_comments_leave_the_readings(tmp_path, form):
         "".join(form.format(*pair) for pair in enumerate(values))
     )
     assert np.array_equal(load_readings(tmp_path / "readings.csv", pairs=True), values)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda values: str(list(values)),
+        repr,
+        str,
+        lambda values: str(values[:, None]),
+        lambda values: ",0\n" + "".join(f"{k},{v}\n" for k, v in enumerate(values)),
+        lambda values: "".join(f"2027/01/04 10:00:00,{v}\n" for v in values),
+        lambda values: "".join(f"{k};{v:.3f}\n".replace(".", ",") for k, v in enumerate(values)),
+    ],
+)
+def test_printed_arrays_and_tables_leave_the_readings(spell, tmp_path):
+    values = np.random.default_rng(0).uniform(1, 9, 40).round(3)
+    (tmp_path / "readings.txt").write_text(spell(values))
+    assert np.array_equal(load_readings(tmp_path / "readings.txt"), values)
+
+
+def test_a_stray_empty_line_is_reported(tmp_path, caplog):
+    (tmp_path / "readings.csv").write_text("1.5\n0.5\n\n2.5\n1.0\n")
+    assert len(load_readings(tmp_path / "readings.csv")) == 4
+    assert "first line 3" in caplog.text
 
 
 def test_the_header_that_pandas_numbers_is_not_a_reading(tmp_path):

@@ -32,7 +32,7 @@ def numbers(rows):
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(tmp_path):
     import dask
-    from distributed import Client, LocalCluster
+    from distributed import LocalCluster
 
     local = cgi_rig.sweep(PLAN, tmp_path / "local", workers=1)
     assert len(local.rows) == 24
@@ -42,9 +42,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(tmp_path):
         LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
-        Client(cluster) as client,
     ):
-        victim, killed = next(iter(client.run(os.getpid).values())), []
+        victim, killed = cluster.workers[0].pid, []
 
         def kill_one(done, total):
             if done == 2:
@@ -104,6 +103,17 @@ def test_noise_has_the_stated_strength(patterns):
     signal = clean.std() if patterns == "gaussian" else np.linalg.norm(jobs[0].subject.truth) / 2
     assert np.std(added - clean) == pytest.approx(0.1 * signal, rel=0.07)
     assert np.std(scaled / clean) == pytest.approx(0.1, rel=0.07)
+
+
+def test_each_half_of_a_pair_has_its_own_multiplicative_noise():
+    plan = {**PLAN, "patterns": {"name": "random", "pairs": True}, "counts": 2000, "trials": 1}
+    jobs = plan_jobs(plan | {"solvers": "pinv", "noise": "multiplicative", "snr_db": [np.inf, 20]})[
+        1
+    ]
+    clean, noisy = (job.readings().buckets for job in jobs)
+    assert np.std(noisy - clean) == pytest.approx(
+        0.1 * jobs[0].subject.truth.sum() / 2**0.5, rel=0.07
+    )
 
 
 def test_a_changed_scene_is_new_work(tmp_path):
