@@ -35,17 +35,19 @@ def main():
     quick, pictures = arguments.quick, [str(arguments.lung), str(arguments.blood)]
     common = {"solvers": SOLVERS, "plots": ["psnr", "correlation", "ssim", "seconds"]}
     if quick:
-        common["plots"] = "psnr"
+        common = {"solvers": SOLVERS[::3], "plots": "psnr"}
     psnr = itemgetter("psnr")
 
     counts = [200] if quick else [200, 400, 600, 800, 1000, 1200, 1600, 2000]
-    scenes = ["double-slit", *pictures[: 1 if quick else 2]]
+    scenes = pictures[:1] if quick else ["double-slit", *pictures]
     rows = beside_the_oracle(arguments, "counts", **common, scenes=scenes, counts=counts)
     show("PSNR without noise", rows, ["scene", "solver"], "count", psnr, ".1f")
     show("Seconds", rows, ["solver"], "count", itemgetter("seconds"), ".2g")
 
     noise = {"noise": ["gaussian", "multiplicative"], "counts": 200 if quick else 2000}
-    noise["snr_db"] = [20] if quick else [math.inf, 25, 20, 15]
+    noise["snr_db"] = [math.inf, 25, 20, 15]
+    if quick:
+        noise |= {"noise": "multiplicative", "snr_db": 20}
     rows = beside_the_oracle(arguments, "noise", **common, **noise, scenes=pictures[quick:])
     show("PSNR in noise", rows, ["scene", "noise", "solver"], "snr_db", psnr, ".1f")
 

@@ -29,7 +29,7 @@ class Child(Generic[T]):
         job: Callable[..., Iterator[T]],
         arguments: tuple[Any, ...],
         hear: Callable[[T | None], None],
-        niceness: int = 15,
+        niceness: int = 10,
     ) -> None:
         self.error: Exception | None = None
         self.stay = False

@@ -55,8 +55,8 @@ def quality(scenes):
 
 
 def baselines(scenes):
-    table = Table("Solver", *CASES, title="Mean PSNR, and time")
-    cases = [benchmark_cases(name, scenes) for name in CASES]
+    table = Table("Solver", *(names := ("R1000", "H1000")), title="Mean PSNR, and time")
+    cases = [benchmark_cases(name, scenes) for name in names]
     for solver in SOLVERS:
         if solver not in BAYESIAN:
             scores = [score(partial(ours, solver), own) for own in cases]

@@ -66,7 +66,7 @@ class Watch:
     def _see_carry_over(self, levels: Levels, white: Array) -> None:
         """A slow detector leaves about half a time constant of white in the black that follows."""
         follows = (np.diff(levels.times_s) < 1.5 * self._period_s) & ~white[1:]
-        lots = [levels.mended[1:][follows & (white[:-1] == before)] for before in (True, False)]
+        lots = [levels.volts[1:][follows & (white[:-1] == before)] for before in (True, False)]
         if min(map(len, lots)) > 2:
             after_white, after_black = map(mean_of, lots)
             carried = replace(after_white, value=after_white.value - after_black.value)

@@ -10,7 +10,6 @@ from cgi_rig.errors import CgiRigError
 from cgi_rig.online.child import Child, Wanted
 
 _STARTING_S = 30.0
-_NICENESS = 10
 
 
 def has_display() -> bool:
@@ -23,7 +22,7 @@ class LiveWindow(Child[bool]):
 
     def __init__(self, path: Path, solver: str, projector: tuple[int, int] | None) -> None:
         self._opened: queue.Queue[bool | None] = queue.Queue()
-        super().__init__(_show, (path.absolute(), solver, projector), self._opened.put, _NICENESS)
+        super().__init__(_show, (path.absolute(), solver, projector), self._opened.put)
 
     def wait_until_open(self) -> None:
         try:

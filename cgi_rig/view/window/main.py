@@ -119,7 +119,7 @@ class Window(QtWidgets.QWidget):
             self._errors.show(title, std, unit, from_zero=True)
         if picture and self._is_new("qualities", qualities := feed.qualities):
             points = [(n, q) for (name, n), q in qualities.items() if name == picture.choice.solver]
-            self._quality.show(points, run.wanted)
+            self._quality.show(points, run.wanted if progress.recording else 0)
         solving = " (solving…)" * bool(picture and picture.choice != feed.choice)
         first = feed.choice.first
         self._place.setText((f"The first {first} readings" if first else "All readings") + solving)

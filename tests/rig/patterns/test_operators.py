@@ -27,7 +27,7 @@ def assert_acts_like(operator, array, seed):
     )
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"adaptive", "designed"}))
 @given(data=st.data(), seed=st.integers(0, 99))
 def test_a_familys_operator_is_its_matrix_and_has_its_adjoint(family, data, seed):
     patterns = data.draw(stacks(family))

@@ -20,7 +20,7 @@ PLAN = {
     "size": 16,
     "counts": [60, 120],
     "snr_db": 20,
-    "solvers": ["learned", {"name": "cluss", "sweeps": [100, 200]}, "pinv"],
+    "solvers": ["vmp", {"name": "cluss", "sweeps": [100, 200]}, "pinv"],
     "trials": 3,
     "plots": "psnr",
 }

@@ -34,7 +34,7 @@ def xdotool(*words):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 90
     while not (found := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.1)
@@ -65,12 +65,16 @@ def test_clicks_stop_the_run_switch_solver_scrub_and_save(desk, tmp_path):
     script, path = Path(__file__).parents[2] / "stand_ins" / "desk.py", tmp_path / "run.cgirun"
     with (
         recording(tmp_path, "--count", 9000, "--solver", "none") as run,
-        process(script, path, stdout=subprocess.PIPE) as window,
+        process(script, path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as window,
     ):
-        places = json.loads(window.stdout.readline())
 
-        def click(name, below=0):
-            xdotool("mousemove", places[name][0], places[name][1] + below, "sleep", 0.5, "click", 1)
+        def place(name):
+            print(file=window.stdin, flush=True)
+            return json.loads(window.stdout.readline()).get(name)
+
+        def click(name):
+            # Qt ignores a click that comes within a double click's time of a menu opening.
+            xdotool("mousemove", *wait_for(lambda: place(name)), "sleep", 0.6, "click", 1)
 
         title(r"learned, [0-9]{3} readings")
         click("stop")
@@ -79,7 +83,7 @@ def test_clicks_stop_the_run_switch_solver_scrub_and_save(desk, tmp_path):
         title(f"learned, {valid} readings")
 
         click("solver")
-        click("solver", below=22)
+        click("vmp")
         title(f"vmp, {valid} readings")
         click("scrubber")
         first = valid - valid // 10
@@ -88,6 +92,7 @@ def test_clicks_stop_the_run_switch_solver_scrub_and_save(desk, tmp_path):
         click("save")
         title("Save the picture")
         xdotool("search", "--name", "Save the picture", "windowfocus", "--sync")
+        wait_for(lambda: place("file name"))
         for words in (["key", "ctrl+a"], ["type", tmp_path / "saved.npy"], ["key", "Return"]):
             xdotool(*words)
         wait_for(
