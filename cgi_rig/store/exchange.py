@@ -29,6 +29,7 @@ _MARK = "cgi_rig_export"
 _COLUMNS = ("buckets", "valid", "noise", "times_s", "pattern_numbers", "reason_numbers")
 _IMAGES = ("truth", "flat_field")
 _KEPT_SETTINGS = ("rig", "mode", "course", "round", "trace", "calibration", "vitals", "rig_seconds")
+_MOST_PACKED_BYTES = 32 << 20
 _MOST_BYTES, _MOST_CSV_VALUES, _MOST_CSV_COLUMNS = 2 << 30, 1 << 24, 16_384
 
 
@@ -85,26 +86,38 @@ def _patterns(run: Run, *, as_text: bool) -> Arrays:
     return {}
 
 
+def _worth_packing(arrays: Arrays) -> bool:
+    """Random patterns pack at only 10 MB a second."""
+    return sum(values.nbytes for values in arrays.values()) < _MOST_PACKED_BYTES
+
+
 def _write_npz(path: Path, arrays: Arrays, described: str) -> None:
     with path.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays, **{_MARK: np.array(described)})
+        save = np.savez_compressed if _worth_packing(arrays) else np.savez
+        save(file, allow_pickle=False, **arrays, **{_MARK: np.array(described)})
 
 
 def _write_mat(path: Path, arrays: Arrays, described: str) -> None:
     from scipy.io import savemat
 
     with path.open("wb") as file:
-        savemat(file, {**arrays, _MARK: described}, do_compression=True, oned_as="column")
+        savemat(
+            file,
+            {**arrays, _MARK: described},
+            do_compression=_worth_packing(arrays),
+            oned_as="column",
+        )
 
 
 def _write_hdf5(path: Path, arrays: Arrays, described: str) -> None:
     import h5py
 
     units = json.loads(described)["units"]
+    packing = "gzip" if _worth_packing(arrays) else None
     with h5py.File(path, "w") as file:
         file[_MARK] = described
         for name, values in arrays.items():
-            dataset = file.create_dataset(name, data=values, compression="gzip", compression_opts=1)
+            dataset = file.create_dataset(name, data=values, compression=packing)
             if name in units:
                 dataset.attrs["units"] = units[name]
 
