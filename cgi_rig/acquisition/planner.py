@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -42,7 +42,7 @@ class Guide(Protocol):
     enough: bool
 
     def allowed(self, known: int, *, wait: bool, ended: Callable[[], bool]) -> int:
-        """`known` patterns have been tried. With `wait`, all that follows from those is awaited,
+        """`known` readings are valid. With `wait`, all that follows from those is awaited,
         unless the recording has `ended`.
         """
 
@@ -58,13 +58,13 @@ def recheck_allowance(pattern_frames: int) -> float:
 class Planner:
     """An `endless` run goes round its patterns, and leaves an invalid reading to the next round.
 
-    Only the first `allowed` are shown. `tried` counts those that have a reading, valid or not.
+    Only the first `allowed` are shown. `valid` counts the readings that have been reported so.
     """
 
     def __init__(self, layout: Layout, count: int, *, paired: bool, endless: bool = False) -> None:
         self._layout, self._cycle, self._paired, self._endless = layout, count, paired, endless
         self.allowed = self._count = limits.MAX_READINGS if endless else count
-        self._fresh = self.tried = 0
+        self._fresh = self.valid = 0
         self._again: deque[int] = deque()
         self._recheck: deque[int] = deque()
         self._needs_lock = True
@@ -76,8 +76,8 @@ class Planner:
     def wants_more(self) -> bool:
         return self._fresh < self._count
 
-    def go_on_from(self, shown: int, missing: Iterable[int]) -> None:
-        self._fresh = self.tried = shown
+    def go_on_from(self, shown: int, missing: Sequence[int]) -> None:
+        self._fresh, self.valid = shown, shown - len(missing)
         self._again.extend(missing)
 
     def next_passage(self) -> Preamble | Block | None:
@@ -119,9 +119,7 @@ class Planner:
 
     def hear(self, report: Report) -> None:
         self._again.extend(() if self._endless else report.again)
-        self.tried = max(
-            [self.tried, *(1 + int(b.patterns.max(initial=-1)) for b in report.settled)]
-        )
+        self.valid += sum(int(block.valid.sum()) for block in report.settled)
         self._recheck.extend(report.recheck)
         self._needs_lock |= report.lost
         self._strict = report.slipping

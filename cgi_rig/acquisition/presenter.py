@@ -71,7 +71,7 @@ class Presenter:
             self._hear_reports()
             if guide:
                 self._planner.allowed = guide.allowed(
-                    self._planner.tried, wait=self._links.patient, ended=self._links.ended.is_set
+                    self._planner.valid, wait=self._links.patient, ended=self._links.ended.is_set
                 )
             if stopping():
                 self._planner.wind_up()

@@ -1,6 +1,6 @@
 """Steering a run by its image so far: the next patterns, and when to stop.
 
-Each piece of advice rests on the readings of a fixed number of patterns, whenever it is worked
+Each piece of advice rests on a fixed number of valid readings, whenever it is worked
 out. On the virtual clock the run waits for it, so a seed fixes the run.
 """
 
@@ -13,18 +13,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from cgi_rig.online.child import Child, Wanted
 from cgi_rig.online.follow import growing
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.adaptive import Adaptive, Batch, designed
 from cgi_rig.patterns.source import Array
 from cgi_rig.reconstruction import valid_readings
-from cgi_rig.solvers import Readings, make_solver, warm_up
+from cgi_rig.solvers import make_solver, warm_up
 from cgi_rig.solvers.plateau import Plateau, checkpoints
-from cgi_rig.solvers.problem import MIN_READINGS
-from cgi_rig.store import Run
 
 _log = logging.getLogger(__name__)
 _SHORTEST_BLOCK = 16
@@ -34,7 +30,7 @@ _LOOK_S = 0.1
 
 @dataclass(frozen=True)
 class _Question:
-    """It is asked once `known` patterns have a reading: for a `batch`, or else whether to stop."""
+    """It is asked once `known` readings are valid: for a `batch`, or else whether to stop."""
 
     known: int
     batch: Batch | None = None
@@ -113,13 +109,11 @@ def _advise(
     yield _Advice()
     runs, run, plateau = growing(wanted, path), None, Plateau()
     for question in questions:
-        readings = None
-        while question.known and not (
-            run and (readings := _first(run, question.known)) is not None
-        ):
-            run = next(runs)
-        image = None
-        if readings and len(readings) >= MIN_READINGS:
+        readings = image = None
+        if question.known:
+            while run is None or run.valid.sum() < question.known:
+                run = next(runs)
+            readings = valid_readings(run).select(slice(question.known))
             image = make_solver("learned").solve(readings).image
         if question.batch is None and readings and image is not None:
             yield _Advice(stop=plateau.reached(readings, image))
@@ -132,12 +126,3 @@ def _design(source: Adaptive | None, batch: Batch | None, image: Array | None) -
         return None
     source.add(bits := source.design(batch, image))
     return bits
-
-
-def _first(run: Run, known: int) -> Readings | None:
-    """The valid readings up to the one at which so many patterns had been tried, if they have."""
-    tried = np.cumsum(run.first_tries)
-    if tried[-1] < known:
-        return None
-    rows = int(np.searchsorted(tried, known)) + 1
-    return valid_readings(run).select(slice(int(run.valid[:rows].sum())))

@@ -20,7 +20,7 @@ _LEAD = 62
 
 @dataclass(frozen=True)
 class Batch:
-    """Patterns `start` to `stop`, designed from the readings of the first `known`."""
+    """Patterns `start` to `stop`, designed from the first `known` valid readings."""
 
     start: int
     stop: int

@@ -82,15 +82,6 @@ class Run:
         order = self.array("order")
         return np.arange(self.settings["patterns"]["wanted"]) if order is None else order
 
-    @property
-    def first_tries(self) -> Array:
-        """Which rows are not the second showing of a pattern whose reading was invalid."""
-        by_pattern = np.argsort(self.pattern_ids, kind="stable")
-        again = (np.diff(self.pattern_ids[by_pattern]) == 0) & ~self.valid[by_pattern[:-1]]
-        first = np.ones(len(self), dtype=bool)
-        first[by_pattern[1:]] = ~again
-        return first
-
     @cached_property
     def truth(self) -> Array | None:
         return self.array("truth")

@@ -55,6 +55,13 @@ def test_a_run_stops_once_its_image_has_settled(tmp_path):
     assert score(run) > 28
 
 
+def test_rejected_blocks_and_a_basis_shown_twice_do_not_stall_the_guide(tmp_path):
+    rig, patterns = simulated_rig(repeat_rate=0.02), make_patterns("walsh", 4, 400)
+    run = cgi_rig.acquire(tmp_path / "run", rig, patterns, until="settled")
+    assert run.finished
+    assert not run.valid.all()
+
+
 @pytest.mark.parametrize("until", [3, "3 s", "0,05min", ["1h", "3s"]])
 def test_a_run_stops_after_a_time(until, tmp_path):
     run = cgi_rig.acquire(
