@@ -20,6 +20,7 @@ from cgi_rig.acquisition.sync.trace import Trace
 from cgi_rig.errors import BenchError
 
 _BINS, _FINE_BINS = 16, 128
+_HUM_S = 1.0
 _MARKER_MISSES = 3  # planes that a spike may spoil
 
 
@@ -82,7 +83,7 @@ class PlaneLocator:
         starts_s = (
             np.arange(*window_s, line.period_s / PLANES) if triggered_s is None else triggered_s
         )
-        light = HumFree.fitted(self.trace.signal(*window_s), line.slot_s, starts_s, self._train)
+        light = self._without_hum(window_s, starts_s)
         markers, lit = _find_markers(
             light.binned(starts_s, 1)[:, 0], contrast_v / self._train.max()
         )
@@ -115,6 +116,16 @@ class PlaneLocator:
             late_flips=late_flips,
             slipped=bool(reason) and not late_flips,
             lost=not (opening.size or closing.size),
+        )
+
+    def _without_hum(self, window_s: tuple[float, float], starts_s: Array) -> HumFree:
+        """Within slots hum shows only as a slope, so a short block borrows the trace before it."""
+        if (earlier_s := window_s[1] - _HUM_S) < window_s[0]:
+            more_s = self._line.slot_starts(self.trace.signal(earlier_s, window_s[1], "sync"))
+            if more_s is not None:
+                window_s, starts_s = (earlier_s, window_s[1]), more_s
+        return HumFree.fitted(
+            self.trace.signal(*window_s), self._line.slot_s, starts_s, self._train
         )
 
     def _check_planes(self, frames: Array, lit: Array, *, uniform: bool) -> None:
