@@ -6,6 +6,10 @@ from hypothesis import HealthCheck, settings
 from tests import cases
 from tests.stand_ins.screen import virtual_screen
 
+# Test workers and their child processes would otherwise fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -24,6 +24,7 @@ from cgi_rig.solvers.screening import Sieve
 _PIXELS, _SWEEPS = (256, 4096), (1400, 400)  # with more readings the data leave less to search
 _MIN_WARM_SWEEPS = 40
 _SPARE_WORK = 1e9  # multiplications, for further chains while the first ones disagree
+_MOST_SPARE = 16
 _PIXEL_WORK = 150  # what a pixel costs a sweep beside its column
 _AGREED = 1.2
 _FAR_APART = 0.2  # of the image's spread
@@ -101,7 +102,7 @@ class _Sampler(ABC):
     ) -> tuple[list[Chain], list[Draws], float]:
         """The chains worth keeping, what each drew, and how far they are from agreeing."""
         work = sweeps * design.pixels * (len(design.data) + _PIXEL_WORK)
-        spare = 0 if past or self._chains == 1 else int(_SPARE_WORK / work)
+        spare = 0 if past or self._chains == 1 else min(int(_SPARE_WORK / work), _MOST_SPARE)
         least_noise = (problem.known_noise_variance or 0.0) / design.bucket_unit**2
         chains, draws, done = [], [], 0
 
