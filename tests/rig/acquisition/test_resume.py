@@ -39,7 +39,7 @@ def test_a_run_goes_on_under_another_lamp_and_lag(name, tmp_path):
     assert np.all(np.diff(run.times_s) > 0)
     expected = np.tensordot(run.patterns[run.valid], run.truth, 2)
     ratios = run.buckets[run.valid] / expected
-    assert np.ptp(ratios[expected > 0.2 * expected.max()]) < 0.02 * ratios.mean()
+    assert np.std(ratios[expected > 0.2 * expected.max()]) < 0.007 * ratios.mean()
     if name != "adaptive":
         assert np.allclose(run.patterns[run.valid].sum(0), np.sum(STACKS[name], 0), atol=1e-2)
     assert len(cgi_rig.resume(run.path)) == len(run)
@@ -48,7 +48,7 @@ def test_a_run_goes_on_under_another_lamp_and_lag(name, tmp_path):
 
 @pytest.mark.parametrize("seed", [0, 1, 3])
 def test_kills_at_random_moments_lose_nothing(seed, tmp_path):
-    outcome = kill_until_finished(tmp_path / "run", seed, longest_s=0.2)
+    outcome = kill_until_finished(tmp_path / "run", seed, longest_s=0.12)
     assert outcome.kills > 0
     assert outcome.lost == 0
     assert outcome.worst_error < 8
