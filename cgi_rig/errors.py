@@ -1,7 +1,7 @@
 """The errors that a user can act on. Each message names the cause and the remedy."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,6 +17,11 @@ class InputError(CgiRigError, ValueError):
 
 class BenchError(CgiRigError):
     """The light does not allow the run to go on."""
+
+
+def first_few(rows: Sequence[int], most: int = 8) -> str:
+    """Row numbers for a message."""
+    return ", ".join(map(str, rows[:most])) + ", …" * (len(rows) > most)
 
 
 def look_up(what: str, name: str, table: Mapping[str, T]) -> T:

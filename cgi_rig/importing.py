@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cgi_rig.errors import InputError
+from cgi_rig.errors import InputError, first_few
 from cgi_rig.patterns import Patterns, as_patterns
 from cgi_rig.patterns.source import Array
 from cgi_rig.patterns.stack import real_array
@@ -27,7 +27,6 @@ MAX_SHIFT = 8
 _FEWEST_TO_JUDGE = 64
 _ENOUGH_TO_JUDGE = 4096
 _STEADIER = 1.5
-_LISTED = 8
 
 
 def import_run(
@@ -61,7 +60,7 @@ def import_run(
 
 
 def _holds_inverses(stack: Patterns) -> bool:
-    first = stack[: len(stack) // 2 * 2][:16]
+    first = stack[: min(len(stack) // 2 * 2, 16)]
     return len(first) > 1 and np.allclose(first[::2] + first[1::2], stack.off + stack.on, atol=0.01)
 
 
@@ -125,9 +124,9 @@ def _report_dropouts(readings: Readings, valid: Array) -> None:
         return
     rows = np.flatnonzero(valid)[~Sieve(problem, measure_spectrum(problem), None).kept].tolist()
     if rows:
-        listed = ", ".join(map(str, rows[:_LISTED])) + ", …" * (len(rows) > _LISTED)
         _log.warning(
             "Dropouts or spikes, by their looks: %d (rows %s, from 0). They are stored, and the "
             "Bayesian solvers set them aside.",
-            *(len(rows), listed),
+            len(rows),
+            first_few(rows),
         )

@@ -113,9 +113,8 @@ def frame_ends(run: Run, step: int | None = None) -> range:
     step = max(1, wanted // 2 if run.continuous else valid // _FRAMES) if step is None else step
     if step < 1:
         raise InputError(f"A frame cannot come every {step} readings: use 1 or more.")
-    return range(valid, max(min(wanted, valid) if run.continuous else 1, MIN_READINGS) - 1, -step)[
-        ::-1
-    ]
+    fewest = max(min(wanted, valid) if run.continuous else 1, MIN_READINGS)
+    return range(valid, fewest - 1, -step)[::-1]
 
 
 class OnlineSolver:

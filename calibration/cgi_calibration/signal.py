@@ -8,6 +8,11 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def at_limit(samples: Array, limit: float) -> Array:
+    """Which samples are at either end of a detector's range."""
+    return np.asarray(np.abs(samples) >= 0.998 * limit)
+
+
 class Signal:
     """Sample i covers the time from `start_s` + i / `rate_hz` to the start of the next."""
 

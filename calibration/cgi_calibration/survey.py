@@ -9,12 +9,11 @@ from cgi_calibration import delays, geometry, noise, response
 from cgi_calibration.diagnosis import Vitals
 from cgi_calibration.estimate import Estimate, mean_of
 from cgi_calibration.recording import Recording
-from cgi_calibration.signal import Array, bin_edges
+from cgi_calibration.signal import Array, at_limit, bin_edges
 from cgi_calibration.stimuli import Kind, Shape
 from cgi_calibration.timing import count_refreshes
 
 _WAVE_BINS = 240
-_AT_LIMIT = 0.998
 _CLEAR_BLINKS = 15.0  # contrast over a frame's scatter, to tell every blink for certain
 
 
@@ -32,7 +31,7 @@ class Survey:
     def vitals(self) -> Vitals:
         recording, tempo = self.recording, self._tempo
         whites = recording.samples(recording.whites)
-        clipped = float(np.median([np.mean(abs(s) >= _AT_LIMIT * recording.limit) for s in whites]))
+        clipped = float(np.median([np.mean(at_limit(s, recording.limit)) for s in whites]))
         # Where white clips, half of it may not, and says how high white would have been.
         halves = recording.samples(recording.where(Kind.HALF))
         peak = 2 * _peak(halves) - self.dark.value if clipped else _peak(whites)

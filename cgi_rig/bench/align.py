@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 
 from cgi_calibration.diagnosis import best_gain_db
 from cgi_calibration.estimate import Estimate
+from cgi_calibration.signal import at_limit
 from cgi_drivers import Frame
 from cgi_rig.acquisition.modes import declared_vitals
 from cgi_rig.acquisition.rig import Rig, load_rig
@@ -17,7 +18,6 @@ from cgi_rig.patterns.source import Shape
 
 _CARD_S = 0.4  # with a black and a white frame, under two flashes a second
 _MEAN_S = 0.049
-_AT_LIMIT = 0.998
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def align(rig: Rig | str | PathLike[str]) -> Generator[Levels, None, None]:
             sums = np.concatenate([[0], np.cumsum(light)])
             means = (sums[span:] - sums[:-span]) / span
             peak = float(np.quantile(np.abs(light), 0.995))
-            clipping = peak >= _AT_LIMIT * stream.limit
+            clipping = bool(at_limit(np.array(peak), stream.limit))
             contrast = Estimate(float(np.ptp(means)), float(np.median(np.abs(np.diff(light)))) / 8)
             vitals = replace(declared, contrast=contrast, peak=peak, clipped=float(clipping))
             yield Levels(

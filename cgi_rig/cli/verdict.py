@@ -4,12 +4,10 @@ import math
 from typing import TYPE_CHECKING
 
 from cgi_rig.cli.output import results
-from cgi_rig.errors import CgiRigError
+from cgi_rig.errors import CgiRigError, first_few
 
 if TYPE_CHECKING:
     from cgi_rig.solvers.result import Verdict
-
-_LISTED = 8
 
 
 def report(verdict: "Verdict", *, refuse_no_image: bool) -> None:
@@ -33,7 +31,6 @@ def report(verdict: "Verdict", *, refuse_no_image: bool) -> None:
     if verdict.r_hat is not None and not math.isnan(verdict.r_hat):
         results.print(f"R-hat over the chains: {verdict.r_hat:.2f} (1 is full agreement).")
     if rows := verdict.set_aside:
-        listed = ", ".join(map(str, rows[:_LISTED])) + ", …" * (len(rows) > _LISTED)
-        results.print(f"Set aside as dropouts or spikes: {len(rows)} (rows {listed}).")
+        results.print(f"Set aside as dropouts or spikes: {len(rows)} (rows {first_few(rows)}).")
     for note in verdict.notes:
         results.print(note)

@@ -71,10 +71,8 @@ def _steps(picture: Array) -> Array:
 
 def _all_on_is_brightest(problem: Problem) -> bool:
     buckets, sums = problem.readings.buckets, problem.sums
-    if (
-        len(all_on := np.flatnonzero(sums > 0.99 * problem.pixels * problem.readings.patterns.on))
-        != 1
-    ):
+    all_on = np.flatnonzero(sums > 0.99 * problem.pixels * problem.readings.patterns.on)
+    if len(all_on) != 1:
         return False
     heights = buckets - np.median(buckets)
     return bool(heights[all_on[0]] > 0.98 * np.abs(heights).max())

@@ -48,6 +48,11 @@ class Spectrum:
     def rank(self) -> float:
         return float(self.counts.sum())
 
+    def image_variance(self, problem: Problem) -> float:
+        """Roughly. Orthogonal patterns take an image's strongest part, and others a fair sample."""
+        seen = self.rank / problem.pixels if self.flat else 1.0
+        return seen * float(problem.data @ problem.data) / self.trace
+
     def fitted(self, ridge: float) -> float:
         """How many degrees of freedom the data decide: the trace of AᵀA (AᵀA + ridge)⁻¹."""
         return float(self.counts @ (self.values / (self.values + ridge)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cgi_calibration.signal import Signal
+from cgi_calibration.signal import Signal, at_limit
 from cgi_drivers import Chunk, Stream
 from cgi_rig.patterns.source import Array
 
@@ -77,10 +77,10 @@ class Trace(_Recent):
 
     def clipped(self, signal: Signal, starts_s: Array, length_s: float) -> Array:
         """The share of each stretch that is at the end of the range."""
-        at_limit = np.abs(signal.samples) >= 0.998 * self.stream.limit
-        if not at_limit.any():
+        stuck = at_limit(signal.samples, self.stream.limit)
+        if not stuck.any():
             return np.zeros(len(starts_s))
-        clipping = Signal(at_limit, signal.rate_hz, signal.start_s)
+        clipping = Signal(stuck, signal.rate_hz, signal.start_s)
         return clipping.means(starts_s[:, None] + [0, length_s])[:, 0]
 
     def spans(self, start_s: float, stop_s: float, length_s: float) -> Spans:

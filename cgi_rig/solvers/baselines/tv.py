@@ -21,8 +21,7 @@ class TotalVariation(Tuned):
     def fitter(self, problem: Problem, spectrum: Spectrum) -> Fitter:
         image, dual, correction = np.zeros((3, problem.pixels))
         column = math.sqrt(spectrum.trace / problem.pixels)
-        seen = spectrum.rank / problem.pixels if spectrum.flat else 1.0
-        spread = math.sqrt(seen * float(problem.data @ problem.data) / spectrum.trace)
+        spread = math.sqrt(spectrum.image_variance(problem))
 
         def fit(level: float) -> Estimate:
             nonlocal image, dual, correction

@@ -76,10 +76,7 @@ def design_for(problem: Problem, spectrum: Spectrum, image_unit: float | None = 
         background[0] = length / np.linalg.norm(terms[0])
 
     if image_unit is None:
-        # Orthogonal patterns take the strongest part of an image first, and others a fair sample.
-        seen = spectrum.rank / pixels if spectrum.flat else 1.0
-        variance = seen * (problem.data @ problem.data) / spectrum.trace
-        image_unit = float(np.sqrt(variance / _USUAL_LIT_SHARE))
+        image_unit = float(np.sqrt(spectrum.image_variance(problem) / _USUAL_LIT_SHARE))
     unit = float(image_unit * length)
     data = (data / unit).astype(np.float32)
     size = len(data) - int(centred)
