@@ -2,9 +2,6 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class CgiRigError(Exception):
@@ -24,7 +21,7 @@ def first_few(rows: Sequence[int], most: int = 8) -> str:
     return ", ".join(map(str, rows[:most])) + ", …" * (len(rows) > most)
 
 
-def look_up(what: str, name: str, table: Mapping[str, T]) -> T:
+def look_up[T](what: str, name: str, table: Mapping[str, T]) -> T:
     """The entry of `table` called `name` in any letter case, or an error that lists the names."""
     key = str(name).strip().lower()
     if key in table:

@@ -97,7 +97,7 @@ def images(
     *,
     until: Until = None,
     continuous: bool = False,
-) -> Generator[Update, None, None]:
+) -> Generator[Update]:
     """`acquire` in another process, and the image whenever it is renewed.
 
     The run never waits for the loop over these. Leaving the loop stops it, and loses nothing.

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 
-F = TypeVar("F", bound=Callable[..., object])
 
-
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., object]](function: F) -> F:
     """Compile on first call, keep the machine code on disk, and release the GIL."""
     compiled = numba.njit(function, nogil=True, fastmath=True, error_model="numpy")
     with suppress(RuntimeError):  # neither the install nor the home folder can be written to

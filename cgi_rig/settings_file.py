@@ -3,14 +3,12 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from cgi_rig.errors import InputError
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _OUR_NAMES = ("kind", "mode", "terminal", "noise", "plots", "family", "name")
 
@@ -31,7 +29,7 @@ def read_toml(path: Path, what: str) -> dict[str, Any]:
         ) from error
 
 
-def validated(model: type[Model], tables: dict[str, Any], origin: str) -> Model:
+def validated[Model: BaseModel](model: type[Model], tables: dict[str, Any], origin: str) -> Model:
     try:
         return model.model_validate(_fold_case(tables, origin))
     except ValidationError as error:

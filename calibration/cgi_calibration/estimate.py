@@ -18,10 +18,10 @@ class Estimate:
     value: float
     uncertainty: float
 
-    def times(self, factor: float) -> "Estimate":
+    def times(self, factor: float) -> Estimate:
         return Estimate(factor * self.value, abs(factor) * self.uncertainty)
 
-    def widened(self, by: float) -> "Estimate":
+    def widened(self, by: float) -> Estimate:
         return Estimate(self.value, float(np.hypot(self.uncertainty, by)))
 
     def exceeds(self, limit: float, sigmas: float = 4.0) -> bool:

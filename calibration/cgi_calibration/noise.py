@@ -22,7 +22,7 @@ class Spectrum:
     density: Array
 
     @classmethod
-    def of(cls, samples: Array, rate_hz: float) -> "Spectrum":
+    def of(cls, samples: Array, rate_hz: float) -> Spectrum:
         # A spike would raise the whole floor.
         smooth = ndimage.median_filter(samples, max(1, round(_SPIKE_S * rate_hz)))
         away = np.abs(samples - smooth)

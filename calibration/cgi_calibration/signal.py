@@ -25,7 +25,7 @@ class Signal:
     def end_s(self) -> float:
         return self.start_s + len(self.samples) / self.rate_hz
 
-    def part(self, start_s: float, end_s: float) -> "Signal":
+    def part(self, start_s: float, end_s: float) -> Signal:
         first, last = (max(round((t - self.start_s) * self.rate_hz), 0) for t in (start_s, end_s))
         return Signal(self.samples[first:last], self.rate_hz, self.start_s + first / self.rate_hz)
 

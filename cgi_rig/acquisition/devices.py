@@ -29,7 +29,7 @@ class Devices:
 
 
 @contextmanager
-def open_devices(rig: Rig, shape: Shape, witness: "Witness | None" = None) -> Iterator[Devices]:
+def open_devices(rig: Rig, shape: Shape, witness: Witness | None = None) -> Iterator[Devices]:
     """Each driver's library is imported only if the rig uses it."""
     if rig.projector.kind == "simulated":
         yield _simulate(rig, shape, witness)
@@ -77,7 +77,7 @@ def _open_detector(rig: Rig) -> AbstractContextManager[Detector]:
     return open_nidaq(rig.detector, sync=mode != "markers", triggered=mode == "trigger")
 
 
-def _simulate(rig: Rig, shape: Shape, witness: "Witness | None") -> Devices:
+def _simulate(rig: Rig, shape: Shape, witness: Witness | None) -> Devices:
     from cgi_drivers.simulated.clock import VirtualClock, WallClock
     from cgi_drivers.simulated.devices import SimulatedDetector, SimulatedProjector
     from cgi_drivers.simulated.engines import PlaneEngine, VideoEngine

@@ -37,7 +37,7 @@ class Levels:
     gain_db: int | None
 
 
-def align(rig: Rig | str | PathLike[str]) -> Generator[Levels, None, None]:
+def align(rig: Rig | str | PathLike[str]) -> Generator[Levels]:
     """Show the card, with a black and a white frame now and then, for as long as this is read."""
     rig = rig if isinstance(rig, Rig) else load_rig(rig, calibrated=False)
     with observing(rig, mirrored=True) as observer:

@@ -130,7 +130,7 @@ def watch(
 
 
 def _record(
-    path: Path, rig: "Rig", viewing: "Viewing", record: Callable[..., "Run"], out: Path | None
+    path: Path, rig: Rig, viewing: Viewing, record: Callable[..., Run], out: Path | None
 ) -> None:
     from cgi_rig.cli.running import watch_run
     from cgi_rig.view.image_file import save_image

@@ -116,7 +116,7 @@ def align(
                 break
 
 
-def _meter_line(levels: "Levels", best: float, set_gain_db: int) -> str:
+def _meter_line(levels: Levels, best: float, set_gain_db: int) -> str:
     bar = "#" * round(_BAR * levels.contrast / (best or 1))
     line = f"level {levels.level:<#6.3g} {levels.unit}  contrast {levels.contrast:<#6.3g}"
     line += f" [{bar:<{_BAR}}]"

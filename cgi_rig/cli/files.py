@@ -150,7 +150,7 @@ def info(run: options.OldRun, as_json: options.Json = False) -> None:
             results.print(f"{name.replace('_', ' '):<21}{_in_words(value)}")
 
 
-def _stored(run: "Run", path: Path) -> None:
+def _stored(run: Run, path: Path) -> None:
     summary = run.summary()
     results.print(
         f"Stored {summary['valid_readings']} valid readings of {_in_words(summary['shape'])} in "

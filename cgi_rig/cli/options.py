@@ -94,7 +94,7 @@ def choose_patterns(
     layout: str | None,
     family_options: dict[str, Any],
     readings: int | None = None,
-) -> "Patterns":
+) -> Patterns:
     """The first `count` patterns of a family or a file."""
     from cgi_rig.patterns import make_patterns
     from cgi_rig.store.pattern_files import load_patterns

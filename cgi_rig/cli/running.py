@@ -31,7 +31,7 @@ class Viewing:
     saving: bool = False
 
     @classmethod
-    def of(cls, solver: str | None, headless: bool, saving: bool) -> "Viewing":
+    def of(cls, solver: str | None, headless: bool, saving: bool) -> Viewing:
         name = (solver or DEFAULT_SOLVER).strip().lower()
         look_up("solver", name, {**SOLVERS, "none": ""})
         if name == "none" and saving:

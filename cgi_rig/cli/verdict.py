@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from cgi_rig.solvers.result import Verdict
 
 
-def report(verdict: "Verdict", *, refuse_no_image: bool) -> None:
+def report(verdict: Verdict, *, refuse_no_image: bool) -> None:
     if verdict.has_image is False and refuse_no_image:
         raise CgiRigError(
             f"These readings carry no image: those left out of a solve are predicted no better "

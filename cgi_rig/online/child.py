@@ -9,15 +9,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
-T = TypeVar("T")
 Wanted = Callable[[], bool]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class Child(Generic[T]):
+class Child[T]:
     """Inside `with`, `job(wanted, *arguments)` runs. `wanted()` is true until `wind_up`.
 
     From another thread, `hear` is given all that the job yields, and at its end None. Leaving

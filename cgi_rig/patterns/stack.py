@@ -64,11 +64,11 @@ class Patterns:
             values[where] = self.off + np.float32(self.on - self.off) * chunk
         return values
 
-    def select(self, key: Any) -> "Patterns":
+    def select(self, key: Any) -> Patterns:
         """Some of the patterns, by slice, mask or positions, still lazy."""
         return replace(self, rows=np.atleast_1d(self.rows[key]))
 
-    def in_pairs(self) -> "Patterns":
+    def in_pairs(self) -> Patterns:
         """Each pattern less its inverse."""
         return replace(self, off=-1.0, on=1.0)
 

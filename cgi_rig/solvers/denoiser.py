@@ -32,7 +32,7 @@ class Denoiser:
 
     def __init__(self, shape: Shape) -> None:
         self._shape, self._calls = shape, 0
-        self._mirror = np.ix_(
+        self._down, self._across = np.ix_(
             *(np.pad(np.arange(n), (0, -n % _MULTIPLE), "symmetric") for n in shape)
         )
 
@@ -45,7 +45,7 @@ class Denoiser:
 
         # The network ignores offset and scale, but float32 does not.
         mean = images.mean()
-        batch = ((images - mean) / noise_std).reshape(-1, *self._shape)[:, *self._mirror]
+        batch = ((images - mean) / noise_std).reshape(-1, *self._shape)[:, self._down, self._across]
         batch = np.ascontiguousarray(np.flip(batch, flips).transpose(axes)[:, None], np.float32)
         noise = np.ones((len(batch), 1, 1, 1), dtype=np.float32)
         (batch,) = _network().run(None, {"image": batch, "noise": noise})

@@ -26,7 +26,7 @@ class Spectrum:
     random: bool
     """Whether they are those of independent random patterns."""
 
-    def resized(self, problem: Problem) -> "Spectrum":
+    def resized(self, problem: Problem) -> Spectrum:
         """Roughly that of a few more or fewer readings of the same kind."""
         counts = self.counts * min(problem.size, problem.pixels) / self.rank
         values = self.values * max(problem.size, problem.pixels) / self.longer_side

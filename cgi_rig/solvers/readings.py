@@ -30,11 +30,11 @@ class Readings:
         known = self.times is not None and len(self) and np.ptp(self.times) > 0
         return np.asarray(self.times) if known else np.arange(len(self), dtype=np.float64)
 
-    def select(self, key: Any) -> "Readings":
+    def select(self, key: Any) -> Readings:
         noise = None if self.noise is None else self.noise[key]
         return Readings(self.patterns.select(key), self.buckets[key], noise, self.moments[key])
 
-    def then(self, later: "Readings") -> "Readings":
+    def then(self, later: Readings) -> Readings:
         def both(first: Array | None, second: Array | None) -> Array | None:
             return None if first is None or second is None else np.concatenate([first, second])
 

@@ -28,7 +28,7 @@ class Sieve:
     leave none, and their trend is taken to be the lamp's.
     """
 
-    def __init__(self, whole: Problem, spectrum: Spectrum, earlier: "Sieve | None") -> None:
+    def __init__(self, whole: Problem, spectrum: Spectrum, earlier: Sieve | None) -> None:
         self._whole, self._redundant = whole, not spectrum.flat or whole.size > whole.pixels
         self._supposed = _supposed_errors(whole, spectrum)
         self.kept: Array = self._supposed == 0

@@ -94,7 +94,7 @@ def choose(path: Path, what: str, variable: str | None, fits: Callable[[Entry], 
 def _refusing(path: Path) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # these libraries raise all sorts on a damaged file
         raise InputError(

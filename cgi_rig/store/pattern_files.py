@@ -124,7 +124,7 @@ def _shrunk(path: Path, values: Array, shape: Shape | None) -> Array:
     """Pictures for a projector are often enlarged by a whole number."""
     if shape is None or values.shape[1:] == shape:
         return values
-    (down, left_below), (across, left_beside) = map(divmod, values.shape[1:], shape)
+    (down, left_below), (across, left_beside) = map(divmod, values.shape[1:], shape, strict=True)
     if not (left_below or left_beside):
         blocks = values.reshape(len(values), shape[0], down, shape[1], across)
         if np.all(blocks == blocks[:, :, :1, :, :1]):

@@ -26,7 +26,7 @@ class StoredBlock:
     def valid(self) -> Array:
         return np.array([reason is None for reason in self.reasons], dtype=bool)
 
-    def later_by(self, seconds: float) -> "StoredBlock":
+    def later_by(self, seconds: float) -> StoredBlock:
         times = {name: getattr(self, name) + seconds for name in ("times_s", "start_s", "end_s")}
         return replace(self, **times)
 

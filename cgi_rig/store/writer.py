@@ -76,7 +76,7 @@ def claimed(path: Path, *, new: bool) -> Iterator[None]:
 @contextmanager
 def drafted(
     path: Path, patterns: Patterns, settings: Mapping[str, Any], arrays: Mapping[str, Array | None]
-) -> Iterator["RunWriter"]:
+) -> Iterator[RunWriter]:
     """A new run. It gets its name only on leaving, so a crash cannot leave half of one."""
     draft = Path(f"{path}-draft")
     # SQLite would apply a log that a deleted run of this name left behind.
@@ -93,7 +93,7 @@ def drafted(
 
 
 @contextmanager
-def appending(path: Path, patterns: Patterns) -> Iterator["RunWriter"]:
+def appending(path: Path, patterns: Patterns) -> Iterator[RunWriter]:
     """A run that exists, with a log that lets readers follow along."""
     with closing(_connect(path)) as db:
         writer = RunWriter(db, path, patterns)

@@ -14,7 +14,7 @@ from cgi_rig.sweeps.subjects import Subject
 
 _log = logging.getLogger(__name__)
 
-Finished = Generator[tuple[Job, Outcome], None, None]
+Finished = Generator[tuple[Job, Outcome]]
 _CONNECT_S = 10
 _QUEUED_ON_CLUSTER = 2000
 _QUIET_S = 5.0

@@ -30,7 +30,7 @@ class Projector(Protocol):
         """Whether a flip waits for the refresh."""
 
     @property
-    def box(self) -> "Box":
+    def box(self) -> Box:
         """Where on the screen the frames are."""
 
     @property

@@ -25,7 +25,7 @@ _PROBE_FLIPS = 12
 @contextmanager
 def open_pyglet(
     settings: ProjectorSettings, shape: tuple[int, int], *, patch: bool = False
-) -> Iterator["PygletProjector"]:
+) -> Iterator[PygletProjector]:
     """A fullscreen window for (H, W) frames. It goes black before it closes, whatever happens."""
     import wakepy
 
@@ -40,7 +40,7 @@ def open_pyglet(
         yield projector
 
 
-def _open_window(screen: "Screen") -> Any:
+def _open_window(screen: Screen) -> Any:
     try:
         pyglet: Any = importlib.import_module("pyglet")  # its types are those of no platform
         config = pyglet.gl.Config(double_buffer=True, red_size=8, green_size=8, blue_size=8)

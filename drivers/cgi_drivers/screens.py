@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from pyglet.display.base import Screen
 
 
-def list_screens() -> list["Screen"]:
+def list_screens() -> list[Screen]:
     import pyglet
 
     pyglet.options["debug_gl"] = False  # it checks for errors after every call
@@ -23,11 +23,11 @@ def list_screens() -> list["Screen"]:
         ) from error
 
 
-def describe(screen: "Screen") -> str:
+def describe(screen: Screen) -> str:
     return f"{screen.width}×{screen.height} at ({screen.x}, {screen.y})"
 
 
-def choose_screen(number: int | None) -> "Screen":
+def choose_screen(number: int | None) -> Screen:
     """By default the last one, as a projector is usually the second screen."""
     screens = list_screens()
     if number is not None and number >= len(screens):
@@ -39,7 +39,7 @@ def choose_screen(number: int | None) -> "Screen":
     return screens[-1 if number is None else number]
 
 
-def refresh_hz(screen: "Screen") -> float | None:
+def refresh_hz(screen: Screen) -> float | None:
     """What the screen says of itself, if anything."""
     rate = getattr(screen.get_mode(), "rate", None)
     return float(rate) if rate and 20 <= rate <= 500 else None

@@ -32,7 +32,7 @@ class Measured:
     light_jumped: bool
     slack: float = 0.0
 
-    def sighting(self, row: int) -> "_Sighting":
+    def sighting(self, row: int) -> _Sighting:
         places = self.block.places[row]
         return _Sighting(
             self.buckets[places], self.noise[places], signs.leak(self.mended)[places] + self.slack
@@ -45,7 +45,7 @@ class _Sighting:
     noise: Array
     leak: Array
 
-    def disagreement(self, other: "_Sighting") -> float:
+    def disagreement(self, other: _Sighting) -> float:
         """1 at the edge of what noise explains."""
         tolerance = _AGREE_SIGMAS * np.hypot(self.noise, other.noise) + self.leak + other.leak
         return float(np.max(np.abs(self.buckets - other.buckets) / tolerance))

@@ -22,7 +22,7 @@ class HumFree:
     hum: Hum
 
     @classmethod
-    def fitted(cls, signal: Signal, length_s: float, starts_s: Array, train: Array) -> "HumFree":
+    def fitted(cls, signal: Signal, length_s: float, starts_s: Array, train: Array) -> HumFree:
         edges_s = bin_edges(starts_s, length_s, len(train))
         return cls(signal, length_s, fit_hum(signal.means(edges_s), edges_s, train))
 

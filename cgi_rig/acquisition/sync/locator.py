@@ -21,7 +21,7 @@ class Levels:
     spiked: Array
     clipped: Array
 
-    def select(self, key: Array) -> "Levels":
+    def select(self, key: Array) -> Levels:
         parts = self.volts, self.mended, self.spiked, self.clipped
         return Levels(self.times_s[key], self.width_s, *(part[key] for part in parts))
 

@@ -1,6 +1,5 @@
 """Images that are sparse in a basis: the pixels themselves, or cosines."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,17 +7,13 @@ from typing import Self
 
 import numpy as np
 from scipy import fft
-from scipy.sparse.linalg import LinearOperator
-from spgl1 import spg_bpdn
 
 from cgi_rig.errors import look_up
 from cgi_rig.patterns.source import Array
+from cgi_rig.solvers.baselines.pursuit import least_l1
 from cgi_rig.solvers.baselines.tuning import Tuned
 from cgi_rig.solvers.matrix import pixel_columns
 from cgi_rig.solvers.problem import Problem
-
-# It logs the line searches that it recovers from as warnings.
-logging.getLogger("spgl1").setLevel(logging.ERROR)
 
 _ROUGH_LEVEL, _ROUGH_STEPS = 0.02, 80
 _SEEN, _BY_CHANCE = 0.8, 3.5
@@ -51,7 +46,7 @@ class Sparse(Tuned):
 
     def settled(self, problem: Problem) -> Self:
         def norm(transform: Transform) -> float:
-            codes = least_l1(problem, transform, _ROUGH_LEVEL, _ROUGH_STEPS)
+            codes = sparsest_codes(problem, transform, _ROUGH_LEVEL, _ROUGH_STEPS)
             return transform.handicap * float(np.sum(np.sqrt(np.abs(codes))))
 
         twin = super().settled(problem)
@@ -82,9 +77,8 @@ class Sparse(Tuned):
         return columns, lengths
 
 
-def least_l1(problem: Problem, transform: Transform, level: float, steps: int) -> Array:
+def sparsest_codes(problem: Problem, transform: Transform, level: float, steps: int) -> Array:
     """The codes of least ℓ₁ norm among those that fit the data to within a level."""
-    # SPGL1's tolerances are absolute, so it gets data and a matrix of about unit size.
     data = problem.data / (length := np.linalg.norm(problem.data))
     gain = np.linalg.norm(problem.adjoint(data))
 
@@ -94,6 +88,5 @@ def least_l1(problem: Problem, transform: Transform, level: float, steps: int) -
     def adjoint(buckets: Array) -> Array:
         return transform.analyse(problem.adjoint(buckets / gain).reshape(problem.shape)).ravel()
 
-    matrix = LinearOperator((len(data), problem.pixels), forward, adjoint, dtype=float)
-    codes = spg_bpdn(matrix, data, min(level, 0.99), iter_lim=steps)[0]
+    codes = least_l1(forward, adjoint, data, min(level, 0.99), steps)
     return np.asarray(codes * length / gain)

@@ -37,7 +37,7 @@ class Chain:
         self.residual = design.data - self.values.astype(np.float32) @ design.columns
         self._lit_sum = self.lit.astype(np.float32) @ design.columns[: design.pixels]
 
-    def fork(self, design: Design, rng: np.random.Generator) -> "Chain":
+    def fork(self, design: Design, rng: np.random.Generator) -> Chain:
         """A copy that carries on with other readings of the same image."""
         twin = copy.copy(self)
         twin.support, twin._scalars = copy.deepcopy(self.support), self._scalars.copy()

@@ -18,7 +18,12 @@ from cgi_rig.solvers.result import OnProgress, Result, unwatched
 from cgi_rig.solvers.sampling.annealing import Draws, anneal, plausible, pooled, r_hat
 from cgi_rig.solvers.sampling.chain import Chain
 from cgi_rig.solvers.sampling.design import Design, design_for
-from cgi_rig.solvers.sampling.supports import KernelField, NeighbourCounts, Support
+from cgi_rig.solvers.sampling.supports import (
+    KernelField,
+    NeighbourCounts,
+    Support,
+    polya_gamma_sampler,
+)
 from cgi_rig.solvers.screening import Sieve
 
 _PIXELS, _SWEEPS = (256, 4096), (1400, 400)  # with more readings the data leave less to search
@@ -142,6 +147,7 @@ class Gibbs(_Sampler):
         seed: int = 0,
     ) -> None:
         super().__init__(sweeps, chains, seed)
+        polya_gamma_sampler()  # says at once if it is missing
         self._scale = None if kernel_scale is None else positive("kernel_scale", kernel_scale)
 
     def support(self, shape: Shape) -> Support:

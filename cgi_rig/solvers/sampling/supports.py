@@ -1,11 +1,12 @@
 """Priors on which pixels are lit. Each draws its own unknowns, and gives every pixel's log odds."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Protocol
 
 import numpy as np
-from polyagamma import random_polyagamma
 
+from cgi_rig.errors import CgiRigError
 from cgi_rig.kernels import kernel
 from cgi_rig.patterns.source import Array, Shape
 
@@ -14,6 +15,20 @@ _NEGLIGIBLE = 1e-3  # of the kernel's largest eigenvalue
 
 # Beta(a, b) for a pixel's chance of being lit, by how many of its four neighbours are.
 _BY_NEIGHBOURS = np.array([(1, 50), (1, 3), (1, 1), (3, 1), (50, 1)], dtype=np.float64)
+
+
+@cache
+def polya_gamma_sampler() -> Callable[..., object]:
+    try:
+        import polyagamma
+    except ImportError as error:
+        raise CgiRigError(
+            "The gibbs solver needs the polyagamma package, which is built with a C compiler. "
+            "Install one (on Windows, Microsoft's C++ Build Tools) and run `python -m pip install "
+            "polyagamma`, or use the cluss solver, which is much like it."
+        ) from error
+    sampler: Callable[..., object] = polyagamma.random_polyagamma
+    return sampler
 
 
 class Support(Protocol):
@@ -46,7 +61,9 @@ class KernelField:
         return self._field.reshape(-1)
 
     def update(self, lit: Array, rng: np.random.Generator) -> None:
-        random_polyagamma(1, self._field, out=self._weights, random_state=rng, disable_checks=True)
+        polya_gamma_sampler()(
+            1, self._field, out=self._weights, random_state=rng, disable_checks=True
+        )
         _draw_field(
             lit.reshape(self._field.shape),
             self._weights,

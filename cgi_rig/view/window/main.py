@@ -25,7 +25,7 @@ _TICK_MS = 40
 
 def open_window(
     path: Path, solver: str, projector: tuple[int, int] | None
-) -> tuple[QtWidgets.QApplication, "Window"]:
+) -> tuple[QtWidgets.QApplication, Window]:
     application = cast("QtWidgets.QApplication", pg.mkQApp("cgi-rig"))
     screens = [application.primaryScreen(), *application.screens()]
     free = [s for s in screens if not (projector and s.geometry().contains(*projector))]

@@ -7,6 +7,7 @@ from cgi_rig.cli.options import SOLVER_NAMES
 from cgi_rig.errors import InputError
 from cgi_rig.solvers import SOLVERS, metrics
 from cgi_rig.solvers.baselines.bcs import _Model
+from cgi_rig.solvers.baselines.pursuit import least_l1
 from cgi_rig.solvers.metrics import nmse, psnr
 from tests.cases import benchmark_cases, built_in, gaussian_case, measure, scenes_in
 
@@ -115,3 +116,16 @@ def test_metrics_match_their_closed_forms():
     assert metrics.cnr(image, truth) == pytest.approx(0.5 / np.hypot(0.1, 0.1))
     assert metrics.ssim(truth, truth) == pytest.approx(1)
     assert 0.7 < metrics.ssim(image, truth) < 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_basis_pursuit_meets_the_conditions_for_an_optimum(seed):
+    """The misfit is the one allowed, and the atoms in use match the residual most, and equally."""
+    rng = np.random.default_rng(seed)
+    matrix, data = rng.normal(size=(30, 80)), rng.normal(size=30)
+    data /= np.linalg.norm(data)
+    codes = least_l1(matrix.__matmul__, matrix.T.__matmul__, data, 0.3, 2000)
+    residual = data - matrix @ codes
+    matches = matrix.T @ residual / np.abs(matrix.T @ residual).max()
+    assert np.linalg.norm(residual) == pytest.approx(0.3, abs=1e-3)
+    assert matches[codes != 0] == pytest.approx(np.sign(codes[codes != 0]), abs=0.1)

@@ -1,4 +1,5 @@
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -109,3 +110,12 @@ def test_chains_carry_on_as_readings_come():
         if start >= 100:
             result = online.refresh()
     assert psnr(result.image, case.truth) > 35
+
+
+def test_without_polyagamma_gibbs_says_how_to_get_it_and_cluss_works(monkeypatch):
+    monkeypatch.setitem(sys.modules, "polyagamma", None)
+    supports.polya_gamma_sampler.cache_clear()
+    case = gaussian_case(CLUSTERS["C"], 60)
+    with pytest.raises(cgi_rig.CgiRigError, match="pip install polyagamma"):
+        cgi_rig.reconstruct(case.patterns, case.buckets, "gibbs")
+    assert nmse(cgi_rig.reconstruct(case.patterns, case.buckets, "cluss").image, case.truth) < 0.005
