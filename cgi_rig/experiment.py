@@ -11,20 +11,20 @@ from os import PathLike
 from pathlib import Path
 
 from cgi_drivers import DeviceError
-from cgi_rig.acquisition.devices import open_devices
-from cgi_rig.acquisition.loop import record
-from cgi_rig.acquisition.recorder import Progress
 from cgi_rig.acquisition.resuming import planned_patterns, rig_to_resume
-from cgi_rig.acquisition.rig import Rig, load_rig
-from cgi_rig.acquisition.sitting import Course, course_of
+from cgi_rig.acquisition.run.loop import record
+from cgi_rig.acquisition.run.recorder import Progress
+from cgi_rig.acquisition.segment import StopRule, stop_rule_of
 from cgi_rig.errors import CgiRigError, InputError, look_up
 from cgi_rig.online.child import Child, Wanted
 from cgi_rig.online.follow import Update, follow
 from cgi_rig.online.guiding import SolverGuide
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.adaptive import Adaptive
+from cgi_rig.rig.devices import open_devices
+from cgi_rig.rig.file import Rig, load_rig
 from cgi_rig.solvers import DEFAULT_SOLVER, SOLVERS
-from cgi_rig.solvers.problem import MIN_READINGS
+from cgi_rig.solvers.model.problem import MIN_READINGS
 from cgi_rig.store import Run, open_run
 from cgi_rig.store.run import stored_readings
 from cgi_rig.store.writer import claimed, refuse_existing
@@ -57,7 +57,7 @@ def acquire(
     stay in the file.
     """
     rig, path = rig if isinstance(rig, Rig) else load_rig(rig), Path(path)
-    course = checked_course(patterns, until, continuous)
+    stop_rule = checked_stop_rule(patterns, until, continuous)
     if isinstance(patterns.source, Adaptive):  # filled in by this run, and not the caller's to see
         patterns = replace(patterns, source=Adaptive(patterns.image_shape, len(patterns)))
     with claimed(path, new=True):
@@ -68,7 +68,7 @@ def acquire(
                 "changed or moved, run `cgi-rig calibrate` again.",
                 list(region or ()),
             )
-        return _sit(path, aimed, patterns, course, None, on_progress, stop)
+        return _record_segment(path, aimed, patterns, stop_rule, None, on_progress, stop)
 
 
 def resume(
@@ -86,7 +86,9 @@ def resume(
         bench = rig_to_resume(run, given)
         if run.finished:
             return run
-        return _sit(path, bench, planned_patterns(run), course_of(run), run, on_progress, stop)
+        return _record_segment(
+            path, bench, planned_patterns(run), stop_rule_of(run), run, on_progress, stop
+        )
 
 
 def images(
@@ -103,7 +105,7 @@ def images(
     The run never waits for the loop over these. Leaving the loop stops it, and loses nothing.
     """
     look_up("solver", solver, SOLVERS)
-    checked_course(patterns, until, continuous)
+    checked_stop_rule(patterns, until, continuous)
     refuse_existing(path)
     rig = rig if isinstance(rig, Rig) else load_rig(rig)
     ended: list[bool | None] = []
@@ -121,7 +123,7 @@ def images(
             child.wind_up()
 
 
-def checked_course(patterns: Patterns, until: Until, continuous: bool) -> Course:
+def checked_stop_rule(patterns: Patterns, until: Until, continuous: bool) -> StopRule:
     if patterns.off != 0 and not patterns.paired:
         raise InputError(
             f"The patterns run from {patterns.off:g} to {patterns.on:g}, but a projector needs 0 "
@@ -130,15 +132,15 @@ def checked_course(patterns: Patterns, until: Until, continuous: bool) -> Course
     given = [until] if isinstance(until, int | float | str) else until or []
     ends = [str(end).strip().lower() for end in given]
     times_s = [_seconds(end) for end in ends if end not in _SETTLED]
-    course = Course(continuous, min(times_s, default=None), len(times_s) < len(ends))
-    if continuous and (course.until_settled or isinstance(patterns.source, Adaptive)):
+    stop_rule = StopRule(continuous, min(times_s, default=None), len(times_s) < len(ends))
+    if continuous and (stop_rule.until_settled or isinstance(patterns.source, Adaptive)):
         raise InputError(
             "A continuous run has no one image to settle or to adapt to: end it by a time, and "
             "use walsh or designed patterns."
         )
     if continuous and len(patterns) < MIN_READINGS:
         raise InputError(f"An image needs at least {MIN_READINGS} readings: raise the count.")
-    return course
+    return stop_rule
 
 
 def _seconds(text: str) -> float:
@@ -151,11 +153,11 @@ def _seconds(text: str) -> float:
     return seconds
 
 
-def _sit(
+def _record_segment(
     path: Path,
     rig: Rig,
     patterns: Patterns,
-    course: Course,
+    stop_rule: StopRule,
     earlier: Run | None,
     on_progress: Callable[[Progress], None],
     stop: threading.Event | None,
@@ -163,8 +165,8 @@ def _sit(
     try:
         with ExitStack() as stack:
             guide = None
-            if course.until_settled or isinstance(patterns.source, Adaptive):
-                guide = SolverGuide(path, patterns, until_settled=course.until_settled)
+            if stop_rule.until_settled or isinstance(patterns.source, Adaptive):
+                guide = SolverGuide(path, patterns, until_settled=stop_rule.until_settled)
                 stack.enter_context(guide).wait_until_ready()
             devices = stack.enter_context(open_devices(rig, patterns.image_shape))
             record(
@@ -172,7 +174,7 @@ def _sit(
                 rig,
                 devices,
                 patterns,
-                course,
+                stop_rule,
                 earlier=earlier,
                 guide=guide,
                 on_progress=on_progress,

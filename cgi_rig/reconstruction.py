@@ -21,7 +21,7 @@ from cgi_rig.solvers import (
     make_solver,
     unwatched,
 )
-from cgi_rig.solvers.problem import MIN_READINGS
+from cgi_rig.solvers.model.problem import MIN_READINGS
 from cgi_rig.store import Run
 
 _FRAMES = 24

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 from skimage import data
 
-from cgi_rig.solvers.dictionary import SHIPPED_PATH
-from cgi_rig.solvers.ksvd import learn_dictionary
-from cgi_rig.store.pictures import shrink
+from cgi_rig.exchange.pictures import shrink
+from cgi_rig.solvers.priors.dictionary import SHIPPED_PATH
+from cgi_rig.solvers.priors.ksvd import learn_dictionary
 
 PICTURES = ("brick", "cell", "clock", "coffee", "gravel", "horse", "rocket", "text")
 SHORT_SIDES = (48, 64, 96, 128)  # the sizes at which single-pixel images are taken

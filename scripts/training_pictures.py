@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from skimage import data
 from sklearn.datasets import load_sample_image
 
-from cgi_rig.store.pictures import shrink
+from cgi_rig.exchange.pictures import shrink
 
 SIDE = 48
 _FINE = 4  # shapes are drawn this much larger, for edges as soft as a camera's

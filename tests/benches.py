@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cgi_rig.acquisition.rig import parse_rig
+from cgi_rig.rig.file import parse_rig
 
 # Code: the settings of a mild and of a severe case.
 FAULTS = {

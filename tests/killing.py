@@ -27,7 +27,7 @@ def bench(seed, mode):
     return cgi_rig.simulated_rig(mode, flicker=0.0, hum_v=0.0, repeat_rate=0.003, **changed)
 
 
-def sit(path, rig, patterns, pipe):
+def record_segment(path, rig, patterns, pipe):
     def report(progress):
         pipe.send(progress.valid + progress.invalid)
 
@@ -46,7 +46,7 @@ def kill_until_finished(path, seed, longest_s=0.35):
     while not (path.exists() and cgi_rig.open_run(path).finished):
         ours, theirs = PROCESSES.Pipe(duplex=False)
         rig = bench(rng.integers(1 << 30), mode)
-        process = PROCESSES.Process(target=sit, args=(path, rig, patterns, theirs))
+        process = PROCESSES.Process(target=record_segment, args=(path, rig, patterns, theirs))
         process.start()
         reported = ours.recv()
         # The longer it takes, the longer it is left alone, so that a slow computer ends too.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cgi_drivers.planes import parse_order
-from cgi_rig.acquisition.devices import open_devices
-from cgi_rig.acquisition.loop import record
+from cgi_rig.acquisition.run.loop import record
 from cgi_rig.patterns import operator_for
+from cgi_rig.rig.devices import open_devices
 from cgi_rig.store import Run, open_run
 
 
@@ -26,7 +26,7 @@ def acquire_and_check(path, rig, patterns):
     """A valid reading is mispaired if the frames lit when it was taken gave other light."""
     starts_s, lit = [], []
 
-    def witness(start_s, frame):
+    def on_light(start_s, frame):
         shown = [frame / 255]
         if rig.sync.mode == "trigger":
             bits = np.unpackbits(np.atleast_3d(frame) * np.ones(3, "u1"), axis=2, bitorder="little")
@@ -35,7 +35,7 @@ def acquire_and_check(path, rig, patterns):
         starts_s.extend(start_s + slot_s * np.arange(len(shown)))
         lit.extend(np.tensordot(shown, devices.truth, 2))
 
-    with open_devices(rig, patterns.image_shape, witness) as devices:
+    with open_devices(rig, patterns.image_shape, on_light) as devices:
         record(path, rig, devices, patterns)
     run = open_run(path)
     valid = run.patterns.select(run.valid)
@@ -50,7 +50,7 @@ def acquire_and_check(path, rig, patterns):
     light = operator_for(replace(valid, off=0, on=1)).forward(run.truth.ravel())
     wrong = differs(0, light)
     if valid.paired and run.settings["mode"] != "held":
-        inverse = run.truth.sum() - light  # next, or after a sentinel or a counter plane
+        inverse = run.truth.sum() - light  # next, or after a check frame or a counter plane
         between = differs(1, 0) & differs(1, run.truth.sum())
         wrong |= differs(1, inverse) & (between | differs(2, inverse))
     return Checked(run, int(wrong.sum()), worst_error(run))

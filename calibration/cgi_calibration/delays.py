@@ -31,18 +31,18 @@ def lag_and_settling(
 
     Where the edges cannot be made out, the lag is the rough one.
     """
-    tempo, sample_s = recording.tempo, 1 / recording.light.rate_hz
-    rough = Estimate(recording.delay_s, max(tempo.period_s / 6, tempo.reading_s / 2))
-    if tempo.reading_s:
+    timing, sample_s = recording.timing, 1 / recording.light.rate_hz
+    rough = Estimate(recording.delay_s, max(timing.period_s / 6, timing.reading_s / 2))
+    if timing.reading_s:
         return rough, None
     # Both run from two refreshes into the dark to beyond the edge.
-    offsets_s = np.arange(-2 * tempo.period_s, 1.2 * tempo.period_s, sample_s)
+    offsets_s = np.arange(-2 * timing.period_s, 1.2 * timing.period_s, sample_s)
     rising = (_edges(recording, 1, offsets_s) - dark) / contrast
     falling = (_edges(recording, 0, -offsets_s) - dark) / contrast
     noise = np.median(np.std(np.diff(rising[:, : len(offsets_s) // 4]), axis=1)) / np.sqrt(2)
     blur = int(np.clip(np.ceil((_CLEAR_SIGMAS * noise / _THRESHOLD) ** 2), 1, len(offsets_s)))
     ripple = np.median([_blurred(wave, blur)[: len(wave) // 4].std() for wave in rising])
-    if blur * sample_s > tempo.period_s / 8 or ripple > _THRESHOLD / 4:
+    if blur * sample_s > timing.period_s / 8 or ripple > _THRESHOLD / 4:
         return rough, None
 
     tails = np.array([_time_constant(_blurred(wave, blur)) for wave in falling]) * sample_s
@@ -52,7 +52,7 @@ def lag_and_settling(
 
     onsets = np.array([_onset(_blurred(wave, blur), tail_s.value / sample_s) for wave in rising])
     lags_s = recording.delay_s + offsets_s[0] + sample_s * onsets
-    if tempo.locked:
+    if timing.vsync:
         lags_s += refresh_period(recording.flips_s)[1]
         return mean_of(lags_s).widened(blur * sample_s / 2), settling_s
     # Without vsync a flip waits up to a refresh, so the shortest waits give the lag.
@@ -64,7 +64,7 @@ def lag_and_settling(
 def count_slips(recording: Recording, lag_s: float) -> int:
     """How often the blinking light fell out of step with its frames, or back into step."""
     blinks = recording.where(Kind.BLINK)
-    edges_s = recording.edges_s[blinks, None] + lag_s + [0, recording.tempo.period_s]
+    edges_s = recording.edges_s[blinks, None] + lag_s + [0, recording.timing.period_s]
     volts = recording.light.means(edges_s)[:, 0]
     wrong = (volts > np.mean(np.quantile(volts, [0.25, 0.75]))) != recording.indices(blinks)
     return int(np.count_nonzero(np.diff(wrong, prepend=False)))
@@ -75,7 +75,7 @@ def _edges(recording: Recording, index: int, offsets_s: Array) -> Array:
     flips_s = recording.edges_s[recording.where(Kind.STEP, index)] + recording.delay_s
     half_s = 0.5 / recording.light.rate_hz
     waves = recording.light.means((flips_s[:, None] + offsets_s)[..., None] + [-half_s, half_s])
-    if not recording.tempo.locked:
+    if not recording.timing.vsync:
         return waves[..., 0]
     groups = min(_GROUPS, len(waves) // 3)
     return np.array([np.median(waves[group::groups, :, 0], axis=0) for group in range(groups)])

@@ -15,14 +15,14 @@ _LINE_WIDTH_HZ = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Spectrum:
+class NoiseSpectrum:
     """A one-sided power density, in V²/Hz."""
 
     hz: Array
     density: Array
 
     @classmethod
-    def of(cls, samples: Array, rate_hz: float) -> Spectrum:
+    def of(cls, samples: Array, rate_hz: float) -> NoiseSpectrum:
         # A spike would raise the whole floor.
         smooth = ndimage.median_filter(samples, max(1, round(_SPIKE_S * rate_hz)))
         away = np.abs(samples - smooth)

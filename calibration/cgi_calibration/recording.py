@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from cgi_calibration.estimate import fit_line, mean_of
 from cgi_calibration.signal import Array, Signal
-from cgi_calibration.stimuli import LONGEST_LAG_S, MAINS_PERIODS_S, Kind, Stimulus, Tempo
+from cgi_calibration.stimuli import LONGEST_LAG_S, MAINS_PERIODS_S, Kind, Stimulus, Timing
 
 _LAG_STEP_S = 1e-3
 _TIE_PARTS = 8
@@ -37,7 +37,7 @@ class Recording:
     stimuli: Sequence[Stimulus]
     edges_s: Array
     flips_s: Array
-    tempo: Tempo
+    timing: Timing
     light: Signal
     limit: float
     others: Mapping[str, Signal]
@@ -54,7 +54,7 @@ class Recording:
         """The delay at which the steps match the light best: the lag, to a few milliseconds."""
         steps = self.where(Kind.STEP)
         edges_s = self.edges_s[steps[0] : steps[-1] + 2]
-        delays_s = np.arange(-self.tempo.period_s / 2, LONGEST_LAG_S, _LAG_STEP_S)
+        delays_s = np.arange(-self.timing.period_s / 2, LONGEST_LAG_S, _LAG_STEP_S)
         lengths_s, white = np.diff(edges_s), self.indices(steps)
         weights = lengths_s * (white - np.average(white, weights=lengths_s))
         return float(
@@ -63,13 +63,13 @@ class Recording:
 
     def settled(self, chosen: Array, guard_s: float | None = None) -> tuple[Array, Array]:
         """From when to when the light is surely that of these stimuli: whole refreshes."""
-        period_s = self.tempo.period_s
+        period_s = self.timing.period_s
         starts_s, ends_s = (
             self.edges_s[chosen] + self.delay_s,
             self.edges_s[chosen + 1] + self.delay_s,
         )
         ends_s = np.minimum(ends_s, self.light.end_s)
-        room_s = ends_s - starts_s - 2 * (self.tempo.guard_s if guard_s is None else guard_s)
+        room_s = ends_s - starts_s - 2 * (self.timing.guard_s if guard_s is None else guard_s)
         half_s = np.maximum(np.floor(room_s / period_s + 0.02), 1) * period_s / 2
         return (starts_s + ends_s) / 2 - half_s, (starts_s + ends_s) / 2 + half_s
 
@@ -82,13 +82,15 @@ class Recording:
 
     def frames(self, chosen: Array) -> list[Array]:
         """For each stimulus, the edges of its refreshes but the first and last."""
-        period_s = self.tempo.period_s
-        spans = zip(*self.settled(chosen, period_s + self.tempo.reading_s), strict=True)
-        step_s = max(period_s, self.tempo.reading_s)
+        period_s = self.timing.period_s
+        spans = zip(*self.settled(chosen, period_s + self.timing.reading_s), strict=True)
+        step_s = max(period_s, self.timing.reading_s)
         return [np.arange(start_s, end_s + period_s / 2, step_s) for start_s, end_s in spans]
 
     def samples(self, chosen: Array) -> list[Array]:
-        spans = zip(*self.settled(chosen, self.tempo.period_s + self.tempo.reading_s), strict=True)
+        spans = zip(
+            *self.settled(chosen, self.timing.period_s + self.timing.reading_s), strict=True
+        )
         return [self.light.part(start_s, end_s).samples for start_s, end_s in spans]
 
     @cached_property

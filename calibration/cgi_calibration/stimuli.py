@@ -73,17 +73,17 @@ def cell_numbers(shape: Shape) -> Array:
 
 
 @dataclass(frozen=True)
-class Tempo:
-    """How fast a bench can be asked. `reading_s` is 0 for a card, and `locked` means vsync."""
+class Timing:
+    """How fast a bench can be asked. `reading_s` is 0 for a card, and `vsync` means vsync."""
 
     period_s: float
-    locked: bool
+    vsync: bool
     reading_s: float = 0.0
 
     @property
     def by_frame(self) -> bool:
         """Whether single frames can be told apart."""
-        return self.locked and not self.reading_s
+        return self.vsync and not self.reading_s
 
     @property
     def guard_s(self) -> float:
@@ -98,30 +98,30 @@ class Tempo:
         return float(np.ceil(seconds / self.period_s - 1e-6) * self.period_s)
 
 
-def for_doctor(tempo: Tempo, seconds: float, *, planes: bool) -> list[Stimulus]:
+def for_doctor(timing: Timing, seconds: float, *, planes: bool) -> list[Stimulus]:
     """Most of the time goes to blinking, since a rare slip takes long to catch."""
-    opening = [*_steps(tempo, 18), *_levels(tempo, Kind.PLANE, range(24 * planes))]
-    halves = _halves(tempo)
+    opening = [*_steps(timing, 18), *_levels(timing, Kind.PLANE, range(24 * planes))]
+    halves = _halves(timing)
     spare_s = seconds - duration_s([*opening, *_ending()])
-    if not tempo.by_frame:
+    if not timing.by_frame:
         return [*opening, *halves * max(3, int(spare_s / duration_s(halves))), *_ending()]
-    blinks = _blinks(tempo, (spare_s - 9 * duration_s(halves)) / 2)
+    blinks = _blinks(timing, (spare_s - 9 * duration_s(halves)) / 2)
     return [*opening, *halves * 3, *blinks, *halves * 3, *blinks, *halves * 3, *_ending()]
 
 
-def for_calibration(tempo: Tempo, seconds: float, *, planes: bool, flat: bool) -> list[Stimulus]:
+def for_calibration(timing: Timing, seconds: float, *, planes: bool, flat: bool) -> list[Stimulus]:
     """The greys or planes are gone through as often as there is time for."""
-    opening = list(_steps(tempo, 50 if tempo.by_frame else 40))
+    opening = list(_steps(timing, 50 if timing.by_frame else 40))
     if flat:
-        opening += _levels(tempo, Kind.CELL, range(FLAT_CELLS**2))
+        opening += _levels(timing, Kind.CELL, range(FLAT_CELLS**2))
     else:
-        opening += _levels(tempo, Kind.ROW, range(STRIPS))
-        opening += _levels(tempo, Kind.COLUMN, range(STRIPS))
-    opening += _blinks(tempo, 4.0 * tempo.by_frame)
+        opening += _levels(timing, Kind.ROW, range(STRIPS))
+        opening += _levels(timing, Kind.COLUMN, range(STRIPS))
+    opening += _blinks(timing, 4.0 * timing.by_frame)
     kind, indices = (Kind.PLANE, np.arange(24)) if planes else (Kind.GREY, GREYS)
     # Shuffled, so that a lamp that wanders cannot bend the curve.
     parts = np.array_split(np.random.default_rng(0).permutation(indices), 3)
-    round_ = [s for part in parts for s in (*_levels(tempo, kind, part), *_halves(tempo))]
+    round_ = [s for part in parts for s in (*_levels(timing, kind, part), *_halves(timing))]
     rounds = int((seconds - duration_s([*opening, *_ending()])) / duration_s(round_))
     return [*opening, *round_ * min(max(rounds, 1), 3), *_ending()]
 
@@ -130,25 +130,25 @@ def duration_s(stimuli: Sequence[Stimulus]) -> float:
     return sum(stimulus.seconds for stimulus in stimuli)
 
 
-def _steps(tempo: Tempo, count: int) -> Iterator[Stimulus]:
-    least_s = max(tempo.level_s, _SHORTEST_STEP_S)
+def _steps(timing: Timing, count: int) -> Iterator[Stimulus]:
+    least_s = max(timing.level_s, _SHORTEST_STEP_S)
     yield Stimulus(Kind.DARK, 0, LONGEST_LAG_S / 2)
     for step, stretch in enumerate(np.random.default_rng(1).uniform(1, 2.2, count), 1):
         seconds = float(stretch * least_s)
-        yield Stimulus(Kind.STEP, step % 2, tempo.whole(seconds) if tempo.locked else seconds)
+        yield Stimulus(Kind.STEP, step % 2, timing.whole(seconds) if timing.vsync else seconds)
 
 
-def _levels(tempo: Tempo, kind: Kind, indices: Sequence[int] | Array) -> list[Stimulus]:
-    return [Stimulus(kind, int(index), tempo.level_s) for index in indices]
+def _levels(timing: Timing, kind: Kind, indices: Sequence[int] | Array) -> list[Stimulus]:
+    return [Stimulus(kind, int(index), timing.level_s) for index in indices]
 
 
-def _halves(tempo: Tempo) -> list[Stimulus]:
-    return [*_levels(tempo, Kind.HALF, [0, 1]), *_levels(tempo, Kind.GREY, [255, 0])]
+def _halves(timing: Timing) -> list[Stimulus]:
+    return [*_levels(timing, Kind.HALF, [0, 1]), *_levels(timing, Kind.GREY, [255, 0])]
 
 
-def _blinks(tempo: Tempo, seconds: float) -> list[Stimulus]:
-    turns = itertools.islice(itertools.cycle((1, 0)), max(0, int(seconds / tempo.period_s)))
-    return [Stimulus(Kind.BLINK, index, tempo.period_s) for index in turns]
+def _blinks(timing: Timing, seconds: float) -> list[Stimulus]:
+    turns = itertools.islice(itertools.cycle((1, 0)), max(0, int(seconds / timing.period_s)))
+    return [Stimulus(Kind.BLINK, index, timing.period_s) for index in turns]
 
 
 def _ending() -> list[Stimulus]:

@@ -21,7 +21,7 @@ class Survey:
     """A figure is None where this bench or these stimuli cannot give it."""
 
     def __init__(self, recording: Recording) -> None:
-        self.recording, self._tempo = recording, recording.tempo
+        self.recording, self._tempo = recording, recording.timing
         self.dark = mean_of(recording.levels(recording.blacks))
         white = mean_of(recording.levels(recording.where(Kind.STEP, 1)))
         self.contrast = Estimate(white.value - self.dark.value, white.uncertainty).widened(
@@ -29,16 +29,16 @@ class Survey:
         )
 
     def vitals(self) -> Vitals:
-        recording, tempo = self.recording, self._tempo
+        recording, timing = self.recording, self._tempo
         whites = recording.samples(recording.whites)
         clipped = float(np.median([np.mean(at_limit(s, recording.limit)) for s in whites]))
         # Where white clips, half of it may not, and says how high white would have been.
         halves = recording.samples(recording.where(Kind.HALF))
         peak = 2 * _peak(halves) - self.dark.value if clipped else _peak(whites)
-        plain = Vitals(self.contrast, peak=peak, clipped=clipped, vsync=tempo.locked)
+        plain = Vitals(self.contrast, peak=peak, clipped=clipped, vsync=timing.vsync)
         late, frames, unseen = 0, len(recording.flips_s), 0
-        if tempo.by_frame:
-            late = int(np.sum(np.diff(count_refreshes(recording.flips_s, tempo.period_s)) > 1))
+        if timing.by_frame:
+            late = int(np.sum(np.diff(count_refreshes(recording.flips_s, timing.period_s)) > 1))
         if not plain.has_signal:
             return replace(plain, frames=frames, late_flips=late)
         blinked = recording.where(Kind.BLINK).size
@@ -68,11 +68,11 @@ class Survey:
         return self._edges[1]
 
     @cached_property
-    def spectrum(self) -> noise.Spectrum | None:
+    def spectrum(self) -> noise.NoiseSpectrum | None:
         if self._tempo.reading_s:
             return None
         dark = self.recording.samples(self.recording.where(Kind.DARK))[-1]
-        return noise.Spectrum.of(dark, self.recording.light.rate_hz)
+        return noise.NoiseSpectrum.of(dark, self.recording.light.rate_hz)
 
     @property
     def noise(self) -> Estimate:

@@ -1,1 +1,1 @@
-"""From a rig file and patterns to a run file."""
+"""From open devices and patterns to a run file."""

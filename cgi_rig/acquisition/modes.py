@@ -8,10 +8,9 @@ from cgi_calibration.diagnosis import Vitals
 from cgi_calibration.estimate import Estimate
 from cgi_drivers import Stream
 from cgi_drivers.planes import PLANES, parse_order
-from cgi_rig.acquisition.planner import Layout
-from cgi_rig.acquisition.rig import Rig
-from cgi_rig.acquisition.schedule import Block, PlaneBlock, Preamble
-from cgi_rig.acquisition.sitting import Sitting
+from cgi_rig.acquisition.plan.planner import Layout
+from cgi_rig.acquisition.plan.schedule import Block, LeadIn, PlaneBlock
+from cgi_rig.acquisition.segment import Segment
 from cgi_rig.acquisition.sync.held import HeldLocator
 from cgi_rig.acquisition.sync.judge import Judge
 from cgi_rig.acquisition.sync.locator import Locator
@@ -23,6 +22,7 @@ from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
 from cgi_rig.acquisition.sync.watch import Watch
 from cgi_rig.errors import BenchError, InputError
 from cgi_rig.patterns import Patterns
+from cgi_rig.rig.file import Rig
 
 _log = logging.getLogger(__name__)
 _HELD_BLOCK_FRAMES = 32
@@ -49,21 +49,21 @@ def declared_vitals(rig: Rig, stream: Stream, period_s: float, *, vsync: bool) -
     )
 
 
-def choose_mode(rig: Rig, sitting: Sitting, patterns: Patterns, white_bucket: float | None) -> Mode:
-    """`white_bucket` is the scale of an earlier sitting's buckets."""
+def choose_mode(rig: Rig, segment: Segment, patterns: Patterns, white_bucket: float | None) -> Mode:
+    """`white_bucket` is the scale of an earlier segment's buckets."""
     binary = patterns.source.binary
-    name, layout, locator = _choose(rig, sitting, binary)
+    name, layout, locator = _choose(rig, segment, binary)
     judge = Judge(
-        binary=binary, allowance=sitting.allowance, strict=rig.sync.strict, counted=layout.counted
+        binary=binary, allowance=segment.allowance, strict=rig.sync.strict, counted=layout.counted
     )
-    declared = declared_vitals(rig, locator.trace.stream, sitting.period_s, vsync=sitting.vsync)
+    declared = declared_vitals(rig, locator.trace.stream, segment.period_s, vsync=segment.vsync)
     return Mode(
-        name, layout, Synchronizer(locator, judge, Watch(declared, sitting.period_s), white_bucket)
+        name, layout, Synchronizer(locator, judge, Watch(declared, segment.period_s), white_bucket)
     )
 
 
-def _choose(rig: Rig, sitting: Sitting, binary: bool) -> tuple[str, Layout, Locator]:
-    name, stream, period_s, lag_s = rig.sync.mode, sitting.stream, sitting.period_s, None
+def _choose(rig: Rig, segment: Segment, binary: bool) -> tuple[str, Layout, Locator]:
+    name, stream, period_s, lag_s = rig.sync.mode, segment.stream, segment.period_s, None
     if calibration := rig.calibration:
         calibration.check_refresh(period_s)
         lag_s = calibration.bound("lag_ms", 3) / 1e3 or None
@@ -73,12 +73,12 @@ def _choose(rig: Rig, sitting: Sitting, binary: bool) -> tuple[str, Layout, Loca
         raise InputError(
             'Bit planes can only be on or off: dither these grey patterns, or use mode = "markers".'
         )
-    if not sitting.vsync and name != "markers":
+    if not segment.vsync and name != "markers":
         raise BenchError(
             f"The {name} mode needs vsync, and this screen's flips do not wait for its refresh: "
             'turn vsync on in the graphics driver, or use mode = "markers".'
         )
-    if not (sitting.vsync and stream.rate_hz):
+    if not (segment.vsync and stream.rate_hz):
         trace = Trace(stream) if stream.rate_hz else MeterTrace(stream)
         held = HeldLocator(trace, period_s, rig.sync.integration_ms / 1000, lag_s)
         if not stream.rate_hz:
@@ -87,14 +87,14 @@ def _choose(rig: Rig, sitting: Sitting, binary: bool) -> tuple[str, Layout, Loca
             )
         return (
             "held",
-            Layout(Preamble.for_holding(greys=not binary), Block, longest=_HELD_BLOCK_FRAMES),
+            Layout(LeadIn.for_holding(greys=not binary), Block, longest=_HELD_BLOCK_FRAMES),
             held,
         )
 
     if name == "trigger":
         planes = PlaneLocator(Trace(stream), period_s, parse_order(rig.projector.plane_order))
-        return (name, Layout(Preamble.for_planes(), PlaneBlock, counted=True), planes)
-    preamble, markers = Preamble.for_markers(greys=not binary), MarkerLocator(Trace(stream))
+        return (name, Layout(LeadIn.for_planes(), PlaneBlock, counted=True), planes)
+    lead_in, markers = LeadIn.for_markers(greys=not binary), MarkerLocator(Trace(stream))
     if name == "patch":
-        return (name, Layout(preamble, Block, counted=True), PatchLocator(markers))
-    return (name, Layout(preamble, Block), markers)
+        return (name, Layout(lead_in, Block, counted=True), PatchLocator(markers))
+    return (name, Layout(lead_in, Block), markers)

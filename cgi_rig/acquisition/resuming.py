@@ -4,12 +4,12 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from cgi_rig.acquisition.devices import Devices
-from cgi_rig.acquisition.rig import Rig, parse_rig
-from cgi_rig.acquisition.sitting import rig_of, sittings_of
+from cgi_rig.acquisition.segment import rig_of, segments_of
 from cgi_rig.errors import InputError
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.adaptive import Adaptive
+from cgi_rig.rig.devices import Devices
+from cgi_rig.rig.file import Rig, parse_rig
 from cgi_rig.store import Run, raw, stacks
 
 _CHECKED = 8
@@ -53,8 +53,8 @@ def shown_and_missing(run: Run) -> tuple[int, list[int]]:
 
 def rig_to_resume(run: Run, given: Rig | None) -> Rig:
     """The run's own. Of another, only what cannot move the patterns on the object is taken."""
-    sittings = sittings_of(run)
-    own = rig_of(run, sittings[-1].rig if sittings else run.settings["rig"])
+    segments = segments_of(run)
+    own = rig_of(run, segments[-1].rig if segments else run.settings["rig"])
     if given is None:
         return own
     tables = given.model_dump(mode="json")

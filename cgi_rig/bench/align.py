@@ -12,16 +12,16 @@ from cgi_calibration.estimate import Estimate
 from cgi_calibration.signal import at_limit
 from cgi_drivers import Frame
 from cgi_rig.acquisition.modes import declared_vitals
-from cgi_rig.acquisition.rig import Rig, load_rig
 from cgi_rig.bench.observer import observing
 from cgi_rig.patterns.source import Shape
+from cgi_rig.rig.file import Rig, load_rig
 
 _CARD_S = 0.4  # with a black and a white frame, under two flashes a second
 _MEAN_S = 0.049
 
 
 @dataclass(frozen=True)
-class Levels:
+class MeterReading:
     """`level` is white's mean, and `contrast` its height above black. `gain_db` is the advice.
 
     `headroom_db` is from the highest sample to the limit, if the detector has one.
@@ -37,18 +37,18 @@ class Levels:
     gain_db: int | None
 
 
-def align(rig: Rig | str | PathLike[str]) -> Generator[Levels]:
+def align(rig: Rig | str | PathLike[str]) -> Generator[MeterReading]:
     """Show the card, with a black and a white frame now and then, for as long as this is read."""
     rig = rig if isinstance(rig, Rig) else load_rig(rig, calibrated=False)
     with observing(rig, mirrored=True) as observer:
-        tempo, stream = observer.tempo, observer.devices.detector.stream
-        start_s = observer.hold(card := draw_card(observer.shape), tempo.period_s)[0]
-        declared = declared_vitals(rig, stream, tempo.period_s, vsync=tempo.locked)
-        span = max(1, round(tempo.whole(_MEAN_S) * stream.rate_hz))
+        timing, stream = observer.timing, observer.devices.detector.stream
+        start_s = observer.hold(card := draw_card(observer.shape), timing.period_s)[0]
+        declared = declared_vitals(rig, stream, timing.period_s, vsync=timing.vsync)
+        span = max(1, round(timing.whole(_MEAN_S) * stream.rate_hz))
         while True:
             for grey in (0, 255):
-                observer.hold(np.full_like(card, grey), tempo.level_s)
-            end_s = observer.hold(card, max(_CARD_S, tempo.level_s))[-1]
+                observer.hold(np.full_like(card, grey), timing.level_s)
+            end_s = observer.hold(card, max(_CARD_S, timing.level_s))[-1]
             light = np.concatenate([chunk.samples[0] for chunk in observer.chunks_until(end_s)])
             # The darkest and the brightest stretch are those two frames, whatever the lag.
             sums = np.concatenate([[0], np.cumsum(light)])
@@ -57,7 +57,7 @@ def align(rig: Rig | str | PathLike[str]) -> Generator[Levels]:
             clipping = bool(at_limit(np.array(peak), stream.limit))
             contrast = Estimate(float(np.ptp(means)), float(np.median(np.abs(np.diff(light)))) / 8)
             vitals = replace(declared, contrast=contrast, peak=peak, clipped=float(clipping))
-            yield Levels(
+            yield MeterReading(
                 end_s - start_s,
                 stream.unit,
                 float(means.max()),

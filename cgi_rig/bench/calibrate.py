@@ -19,12 +19,12 @@ from cgi_calibration.geometry import roughness
 from cgi_calibration.survey import Survey
 from cgi_drivers.placement import Box
 from cgi_drivers.planes import order_text
-from cgi_rig.acquisition.calibration import Calibration, calibration_path, read_calibration
-from cgi_rig.acquisition.rig import Rig
 from cgi_rig.bench.examination import rig_to_examine, vitals_of
 from cgi_rig.bench.observer import observing
 from cgi_rig.errors import BenchError, InputError
 from cgi_rig.patterns.source import Shape
+from cgi_rig.rig.calibration import Calibration, calibration_path, read_calibration
+from cgi_rig.rig.file import Rig
 from cgi_rig.solvers import OnProgress, unwatched
 
 _log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ def calibrate(
     rig = rig_to_examine(rig)
     planes = rig.sync.mode == "trigger"
     with observing(rig) as observer:
-        shown = stimuli.for_calibration(observer.tempo, _BUDGET_S, planes=planes, flat=flat_field)
+        shown = stimuli.for_calibration(observer.timing, _BUDGET_S, planes=planes, flat=flat_field)
         recording, devices = observer.record(shown, on_progress), observer.devices
     survey = Survey(recording)
     findings = diagnose(vitals_of(survey, rig, devices.detector.stream, None))
@@ -71,7 +71,7 @@ def calibrate(
     )
     if not planes:
         estimates["gamma"], tables["inverse_table"] = survey.gamma, survey.inverse_table()
-    elif recording.tempo.by_frame:
+    elif recording.timing.by_frame:
         order, weights = survey.planes()
         tables |= {"plane_order": order_text(order), "plane_weights": [w.value for w in weights]}
     values = {name: e.value for name, e in estimates.items() if e and np.isfinite(e.uncertainty)}
@@ -112,7 +112,7 @@ def _outdated(path: Path | None) -> Calibration | None:
 def _timing(survey: Survey) -> dict[str, Estimate | None]:
     settling_s, recording = survey.settling_s, survey.recording
     found = {"lag_ms": survey.lag_s.times(1e3), "settling_us": settling_s and settling_s.times(1e6)}
-    if recording.tempo.locked:
+    if recording.timing.vsync:
         period_s = refresh_period(recording.flips_s)[0]
         found["refresh_hz"] = period_s.times(period_s.value**-2)
     return found

@@ -13,12 +13,12 @@ from cgi_calibration.noise import scatter
 from cgi_calibration.survey import Survey
 from cgi_drivers.planes import PLANES
 from cgi_rig import limits
-from cgi_rig.acquisition.recorder import stored_vitals
-from cgi_rig.acquisition.rig import Rig
+from cgi_rig.acquisition.run.recorder import stored_vitals
 from cgi_rig.bench.examination import rig_to_examine, vitals_of
 from cgi_rig.bench.observer import observing
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Shape
+from cgi_rig.rig.file import Rig
 from cgi_rig.solvers import OnProgress, unwatched
 from cgi_rig.store import Run
 
@@ -68,7 +68,7 @@ def doctor(
 def _visit(rig: Rig, on_progress: OnProgress) -> tuple[Vitals, float]:
     with observing(rig) as observer:
         planes = rig.sync.mode == "trigger"
-        shown = stimuli.for_doctor(observer.tempo, _VISIT_S, planes=planes)
+        shown = stimuli.for_doctor(observer.timing, _VISIT_S, planes=planes)
         recording, stream = observer.record(shown, on_progress), observer.devices.detector.stream
     order = (rig.calibration and rig.calibration.plane_order) or rig.projector.plane_order
     return vitals_of(Survey(recording), rig, stream, order), float(np.ptp(recording.flips_s))

@@ -8,10 +8,10 @@ from cgi_calibration.survey import Survey
 from cgi_drivers import Stream
 from cgi_drivers.planes import NAMES, order_text
 from cgi_rig.acquisition.modes import declared_vitals
-from cgi_rig.acquisition.rig import Rig, load_rig
 from cgi_rig.acquisition.sync import triggers
 from cgi_rig.acquisition.sync.report import MAX_LAG_S
 from cgi_rig.errors import BenchError, InputError
+from cgi_rig.rig.file import Rig, load_rig
 
 _WEIGHT_ERROR = 0.15
 
@@ -28,12 +28,12 @@ def rig_to_examine(rig: Rig | str | PathLike[str]) -> Rig:
 
 def vitals_of(survey: Survey, rig: Rig, stream: Stream, plane_order: str | None) -> Vitals:
     """`plane_order` is the one that the planes should come in, or None if any will do."""
-    tempo, vitals = survey.recording.tempo, survey.vitals()
-    declared = declared_vitals(rig, stream, tempo.period_s, vsync=tempo.locked)
+    timing, vitals = survey.recording.timing, survey.vitals()
+    declared = declared_vitals(rig, stream, timing.period_s, vsync=timing.vsync)
     known = {name: getattr(declared, name) for name in ("unit", "limit", "gain_db", "slot_s")}
     if vitals.has_signal and survey.lag_s.value > MAX_LAG_S:
         known["too_late_s"] = survey.lag_s.value
-    if vitals.has_signal and rig.sync.mode == "trigger" and tempo.by_frame:
+    if vitals.has_signal and rig.sync.mode == "trigger" and timing.by_frame:
         known["planes"] = _plane_fault(survey, stream, plane_order)
     return replace(vitals, **known)
 
@@ -41,9 +41,9 @@ def vitals_of(survey: Survey, rig: Rig, stream: Stream, plane_order: str | None)
 def _plane_fault(survey: Survey, stream: Stream, wanted_order: str | None) -> str | None:
     recording, (order, weights) = survey.recording, survey.planes()
     try:
-        triggers.check_speed(stream, recording.tempo.period_s)
+        triggers.check_speed(stream, recording.timing.period_s)
         line = recording.others["sync"]
-        triggers.learn_line(line.part(line.end_s - 1, line.end_s), recording.tempo.period_s)
+        triggers.learn_line(line.part(line.end_s - 1, line.end_s), recording.timing.period_s)
     except BenchError as error:
         return str(error)
     worst = max(range(len(weights)), key=lambda plane: abs(weights[plane].value - 1))

@@ -11,14 +11,14 @@ import numpy as np
 
 from cgi_calibration.recording import Recording, to_card_clock
 from cgi_calibration.signal import Signal
-from cgi_calibration.stimuli import Stimulus, Tempo, duration_s
+from cgi_calibration.stimuli import Stimulus, Timing, duration_s
 from cgi_drivers import Chunk, Frame
 from cgi_drivers.placement import Box
 from cgi_drivers.protocols import CHUNK_S
-from cgi_rig.acquisition.devices import Devices, field_of, open_devices
-from cgi_rig.acquisition.loop import quick_turns, read_until
-from cgi_rig.acquisition.rig import Rig
+from cgi_rig.acquisition.run.loop import quick_turns, read_until
 from cgi_rig.patterns.source import Shape
+from cgi_rig.rig.devices import Devices, field_of, open_devices
+from cgi_rig.rig.file import Rig
 
 _SIDE = 128  # stimuli need no finer grid than about this
 _METER_RATE_HZ = 1000.0
@@ -36,20 +36,20 @@ class Observer:
     reader: Future[None]
 
     @property
-    def tempo(self) -> Tempo:
+    def timing(self) -> Timing:
         projector, stream = self.devices.projector, self.devices.detector.stream
         reading_s = 0.0 if stream.rate_hz else 1.25 * stream.reading_s + stream.stale_s
-        return Tempo(projector.period_s, projector.vsync, reading_s)
+        return Timing(projector.period_s, projector.vsync, reading_s)
 
     def hold(self, frame: Frame, seconds: float) -> list[float]:
         """Keep a frame up for so long. Returns its flips; the next frame may follow at once."""
-        projector, tempo = self.devices.projector, self.tempo
+        projector, timing = self.devices.projector, self.timing
         if self.reader.done():
             self.reader.result()
         if projector.escaped:
             raise EscapedError
-        if tempo.locked:
-            return [projector.show(frame) for _ in range(max(1, round(seconds / tempo.period_s)))]
+        if timing.vsync:
+            return [projector.show(frame) for _ in range(max(1, round(seconds / timing.period_s)))]
         first_s = projector.show(frame)
         return [first_s, projector.show(frame, not_before_s=first_s + seconds)]
 
@@ -86,7 +86,7 @@ class Observer:
         firsts = np.cumsum([0, *map(len, flips)]).clip(max=len(flips_s) - 1)
         light = signals.pop("light")
         return Recording(
-            stimuli, flips_s[firsts], flips_s, self.tempo, light, stream.limit, signals
+            stimuli, flips_s[firsts], flips_s, self.timing, light, stream.limit, signals
         )
 
 

@@ -12,8 +12,8 @@ from cgi_rig.cli.output import results
 from cgi_rig.errors import CgiRigError
 
 if TYPE_CHECKING:
-    from cgi_rig.acquisition.rig import Rig
     from cgi_rig.cli.running import Viewing
+    from cgi_rig.rig.file import Rig
     from cgi_rig.store import Run
 
 _Solver = Annotated[
@@ -62,8 +62,8 @@ def acquire(
 ) -> None:
     """Show patterns, and record their checked readings in a new run file."""
     from cgi_rig import experiment
-    from cgi_rig.acquisition.rig import load_rig
     from cgi_rig.cli.running import Viewing
+    from cgi_rig.rig.file import load_rig
     from cgi_rig.store.writer import refuse_existing
     from cgi_rig.view.image_file import check_image_path
 
@@ -72,10 +72,10 @@ def acquire(
     family = {"order": order, "grain_px": grain, "dither": dither, "seed": seed}
     stack = options.choose_patterns(patterns, size, count, patterns_variable, layout, family)
     stack = stack.in_pairs() if pairs else stack
-    course = experiment.checked_course(stack, until, continuous)
+    stop_rule = experiment.checked_stop_rule(stack, until, continuous)
     if out:
         check_image_path(out, run, Path(patterns), Path(bench.simulator.scene))
-    if continuous and not course.seconds:  # or a simulated bench would fill the disk in minutes
+    if continuous and not stop_rule.seconds:  # or a simulated bench would fill the disk in minutes
         bench = bench.in_real_time()
     record = partial(experiment.acquire, run, bench, stack, until=until, continuous=continuous)
     _record(run, bench, viewing, record, out)
@@ -94,8 +94,8 @@ def resume(
     """Go on with a run that was stopped, or that broke off."""
     from cgi_rig import experiment
     from cgi_rig.acquisition.resuming import rig_to_resume
-    from cgi_rig.acquisition.rig import load_rig
     from cgi_rig.cli.running import Viewing
+    from cgi_rig.rig.file import load_rig
     from cgi_rig.store import open_run
     from cgi_rig.view.image_file import check_image_path
 
@@ -120,10 +120,10 @@ def watch(
     from cgi_rig.view.window.launcher import LiveWindow, has_display
 
     look_up("solver", solver, SOLVERS)
-    sittings = open_run(run, recent=True).settings.get("sittings")
+    segments = open_run(run, recent=True).settings.get("sittings")
     if not has_display():
         raise CgiRigError("There is no display for a window: use `cgi-rig reconstruct --figure`.")
-    projector = sittings[-1]["screen_origin"] if sittings and access.is_recording(run) else None
+    projector = segments[-1]["screen_origin"] if segments and access.is_recording(run) else None
     with LiveWindow(run, solver, projector) as window:
         window.wait_until_open()
         window.process.wait()

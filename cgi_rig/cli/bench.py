@@ -12,7 +12,7 @@ from cgi_rig.cli.output import errors, print_json, progress_bar, results
 from cgi_rig.errors import InputError
 
 if TYPE_CHECKING:
-    from cgi_rig.bench.align import Levels
+    from cgi_rig.bench.align import MeterReading
 
 _BAR = 20
 
@@ -94,8 +94,8 @@ def align(
     """Show a test card with a live meter, to aim, focus and set the gain. The screen flashes."""
     from rich.live import Live
 
-    from cgi_rig.acquisition.rig import load_rig
     from cgi_rig.bench import align as bench
+    from cgi_rig.rig.file import load_rig
 
     paced = load_rig(rig, calibrated=False).in_real_time()
     errors.print("Aim and focus for the most contrast. Ctrl-C or Escape ends this.")
@@ -105,28 +105,28 @@ def align(
         closing(bench.align(paced)) as meter,
         Live(console=results, auto_refresh=False) as live,
     ):
-        for levels in meter:
-            best = max(best, levels.contrast)
-            line = _meter_line(levels, best, paced.detector.gain_db)
+        for reading in meter:
+            best = max(best, reading.contrast)
+            line = _meter_line(reading, best, paced.detector.gain_db)
             if results.is_terminal:
                 live.update(line, refresh=True)
             else:
                 results.print(line)
-            if levels.seconds >= seconds:
+            if reading.seconds >= seconds:
                 break
 
 
-def _meter_line(levels: Levels, best: float, set_gain_db: int) -> str:
-    bar = "#" * round(_BAR * levels.contrast / (best or 1))
-    line = f"level {levels.level:<#6.3g} {levels.unit}  contrast {levels.contrast:<#6.3g}"
+def _meter_line(reading: MeterReading, best: float, set_gain_db: int) -> str:
+    bar = "#" * round(_BAR * reading.contrast / (best or 1))
+    line = f"level {reading.level:<#6.3g} {reading.unit}  contrast {reading.contrast:<#6.3g}"
     line += f" [{bar:<{_BAR}}]"
-    if levels.clipping:
+    if reading.clipping:
         return f"{line}  CLIPPING: turn the gain down"
-    if not levels.has_signal:
+    if not reading.has_signal:
         return f"{line}  no light from the projector"
-    if levels.headroom_db is not None:
-        line += f"  headroom {levels.headroom_db:.1f} dB"
+    if reading.headroom_db is not None:
+        line += f"  headroom {reading.headroom_db:.1f} dB"
     # The knob may have been turned since the rig file was written, so the advice is relative.
-    if levels.gain_db is not None and levels.gain_db != set_gain_db:
-        line += f": turn the gain {'up' if levels.gain_db > set_gain_db else 'down'}"
+    if reading.gain_db is not None and reading.gain_db != set_gain_db:
+        line += f": turn the gain {'up' if reading.gain_db > set_gain_db else 'down'}"
     return line

@@ -21,10 +21,10 @@ def demo(
     headless: options.Headless = False,
 ) -> None:
     """Watch an image form on a simulated bench. No hardware is needed."""
-    from cgi_rig.acquisition.rig import simulated_rig
     from cgi_rig.cli.running import Viewing, watch_run
     from cgi_rig.experiment import acquire
     from cgi_rig.patterns import make_patterns
+    from cgi_rig.rig.file import simulated_rig
     from cgi_rig.solvers import DEFAULT_SOLVER
     from cgi_rig.view.figure import save_run_figure
     from cgi_rig.view.window.launcher import has_display

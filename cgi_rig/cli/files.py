@@ -44,12 +44,12 @@ def import_(
     layout: options.Layout = None,
 ) -> None:
     """Make a run file from readings that were taken without cgi-rig, or from an export."""
-    from cgi_rig.importing import MAX_SHIFT, import_run
+    from cgi_rig.exchange.arrays import load_readings
+    from cgi_rig.exchange.exporting import is_export, restore
+    from cgi_rig.exchange.importing import MAX_SHIFT, import_run
     from cgi_rig.patterns import BASES
     from cgi_rig.reconstruction import reconstruct
-    from cgi_rig.solvers.problem import MIN_READINGS
-    from cgi_rig.store.arrays import load_readings
-    from cgi_rig.store.exchange import is_export, restore
+    from cgi_rig.solvers.model.problem import MIN_READINGS
     from cgi_rig.store.writer import refuse_existing
 
     refuse_existing(run)
@@ -105,7 +105,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's readings and patterns for other programs, or its images as a film."""
-    from cgi_rig.store import exchange, open_run
+    from cgi_rig.exchange import exporting
+    from cgi_rig.store import open_run
     from cgi_rig.view import film
 
     opened = open_run(run)
@@ -115,7 +116,7 @@ def export(
         results.print(f"Saved {count} frames as {out}.")
         return
     with progress_bar("Exporting"):
-        exchange.export(opened, out)
+        exporting.export(opened, out)
     results.print(f"Saved {len(opened)} readings, {opened.valid.sum()} of them valid, as {out}.")
 
 

@@ -12,7 +12,7 @@ def init(
     rig: Annotated[Path, typer.Argument(help="The rig file to create.")] = Path("rig.toml"),
 ) -> None:
     """Write a commented rig file, with the screens and cards found in this computer."""
-    from cgi_rig.acquisition.starter import write_starter_rig
+    from cgi_rig.rig.starter import write_starter_rig
 
     for line in write_starter_rig(rig):
         results.print(line)

@@ -96,8 +96,8 @@ def choose_patterns(
     readings: int | None = None,
 ) -> Patterns:
     """The first `count` patterns of a family or a file."""
+    from cgi_rig.exchange.pattern_files import load_patterns
     from cgi_rig.patterns import make_patterns
-    from cgi_rig.store.pattern_files import load_patterns
 
     if not is_file_name(name):
         return make_patterns(name, parse_size(size) or 64, count, **family_options)

@@ -45,9 +45,9 @@ def reconstruct(
 ) -> None:
     """Make an image from a run's valid readings."""
     from cgi_rig import reconstruction
+    from cgi_rig.exchange.arrays import load_dictionary
     from cgi_rig.solvers import DEFAULT_SOLVER, make_solver
     from cgi_rig.store import open_run
-    from cgi_rig.store.arrays import load_dictionary
     from cgi_rig.view.image_file import check_image_path, save_image
 
     outputs = [path for path in (out, std, lit, figure) if path]

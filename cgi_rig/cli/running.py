@@ -7,16 +7,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from cgi_rig.acquisition.devices import projector_origin
-from cgi_rig.acquisition.rig import Rig
 from cgi_rig.cli import verdict
 from cgi_rig.cli.output import errors, list_invalid, progress_bar, results
 from cgi_rig.errors import CgiRigError, look_up
 from cgi_rig.online.follow import Update
 from cgi_rig.online.process import LiveSolver
 from cgi_rig.reconstruction import reconstruct
+from cgi_rig.rig.devices import projector_origin
+from cgi_rig.rig.file import Rig
 from cgi_rig.solvers import DEFAULT_SOLVER, SOLVERS
-from cgi_rig.solvers.problem import MIN_READINGS
+from cgi_rig.solvers.model.problem import MIN_READINGS
 from cgi_rig.store import Run
 from cgi_rig.view.terminal import TerminalView
 from cgi_rig.view.window.launcher import LiveWindow, has_display
@@ -85,8 +85,8 @@ def _open_window(stack: ExitStack, path: Path, rig: Rig, solver: str) -> LiveWin
 def _report(path: Path, run: Run) -> None:
     summary = run.summary()
     valid, wanted = summary["valid_readings"], summary["wanted_readings"]
-    pace = f" in {run.rig_seconds:.1f} s of rig time" if run.rig_seconds else ""
-    results.print(f"Stored {valid} valid readings{pace} in {path}.")
+    time = f" in {run.rig_seconds:.1f} s of rig time" if run.rig_seconds else ""
+    results.print(f"Stored {valid} valid readings{time} in {path}.")
     list_invalid(summary["invalid_readings"])
     if valid < wanted and not run.continuous:
         why = "as --until asked" if run.finished else "and `cgi-rig resume` goes on with it"

@@ -23,8 +23,8 @@ def train(
     import numpy as np
 
     from cgi_rig.errors import InputError
-    from cgi_rig.solvers.ksvd import learn_dictionary
-    from cgi_rig.store.pictures import load_pictures
+    from cgi_rig.exchange.pictures import load_pictures
+    from cgi_rig.solvers.priors.ksvd import learn_dictionary
 
     if out.exists():
         raise InputError(f"{out} already exists: use another name, or remove it first.")

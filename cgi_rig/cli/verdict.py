@@ -7,7 +7,7 @@ from cgi_rig.cli.output import results
 from cgi_rig.errors import CgiRigError, first_few
 
 if TYPE_CHECKING:
-    from cgi_rig.solvers.result import Verdict
+    from cgi_rig.solvers.model.result import Verdict
 
 
 def report(verdict: Verdict, *, refuse_no_image: bool) -> None:

@@ -11,7 +11,7 @@ from cgi_rig.online.child import Wanted
 from cgi_rig.patterns.source import Array
 from cgi_rig.reconstruction import RunSolver, reconstruct
 from cgi_rig.solvers import warm_up
-from cgi_rig.solvers.result import Verdict
+from cgi_rig.solvers.model.result import Verdict
 from cgi_rig.store import Run, open_run
 from cgi_rig.store.run import stored_readings
 

@@ -20,7 +20,7 @@ from cgi_rig.patterns.adaptive import Adaptive, Batch, designed
 from cgi_rig.patterns.source import Array
 from cgi_rig.reconstruction import valid_readings
 from cgi_rig.solvers import make_solver, warm_up
-from cgi_rig.solvers.plateau import Plateau, checkpoints
+from cgi_rig.solvers.checks.plateau import Plateau, checkpoints
 
 _log = logging.getLogger(__name__)
 _SHORTEST_BLOCK = 16

@@ -14,7 +14,7 @@ from cgi_rig.patterns.walsh import Walsh
 _BATCHES = 8  # in the whole run, of which the opening takes two
 _SMALLEST_SIDE = 4
 _FEWEST_FOR_AN_IMAGE = 16
-# A block may be held back until the next has confirmed it, and the design takes a while too.
+# A block may be kept waiting until the next has confirmed it, and the design takes a while too.
 _LEAD = 62
 
 

@@ -91,24 +91,24 @@ def _solve(starts: Array, rows: Array, values: Array, pivots: Array, columns: Ar
 
     L has a unit diagonal, and below it the compressed columns (`starts`, `rows`, `values`).
     """
-    held = np.empty_like(columns[0])
+    row = np.empty_like(columns[0])
     for i in range(len(pivots)):
-        for k in range(len(held)):
-            held[k] = columns[i, k]
+        for k in range(len(row)):
+            row[k] = columns[i, k]
             columns[i, k] /= pivots[i]
         for entry in range(starts[i], starts[i + 1]):
             below, value = columns[rows[entry]], values[entry]
-            for k in range(len(held)):
-                below[k] -= value * held[k]
+            for k in range(len(row)):
+                below[k] -= value * row[k]
     for i in range(len(pivots) - 1, -1, -1):
-        for k in range(len(held)):
-            held[k] = columns[i, k]
+        for k in range(len(row)):
+            row[k] = columns[i, k]
         for entry in range(starts[i], starts[i + 1]):
             below, value = columns[rows[entry]], values[entry]
-            for k in range(len(held)):
-                held[k] -= value * below[k]
-        for k in range(len(held)):
-            columns[i, k] = held[k]
+            for k in range(len(row)):
+                row[k] -= value * below[k]
+        for k in range(len(row)):
+            columns[i, k] = row[k]
 
 
 def _posterior(prior: _Map, earlier: Array) -> _Map:

@@ -1,4 +1,4 @@
-"""Patterns that are held in full: the user's own, a run's, or dithered from grey ones."""
+"""Patterns that are kept in full: the user's own, a run's, or dithered from grey ones."""
 
 from dataclasses import dataclass
 

@@ -24,12 +24,12 @@ def operator_for(patterns: Patterns) -> Operator:
     patterns.check_size()
     source, span = patterns.source, patterns.on - patterns.off
     if isinstance(source, Basis):
-        return _Levels(_Transform(source, patterns.rows), patterns.off, span)
+        return _Scaled(_Transform(source, patterns.rows), patterns.off, span)
     if source.binary:
         from cgi_rig.patterns.bit_operator import BitOperator  # Numba is slow to import
 
         bits = BitOperator(patterns.packed(), source.shape[0] * source.shape[1])
-        return _Levels(bits, patterns.off, span)
+        return _Scaled(bits, patterns.off, span)
 
     matrix = np.empty(patterns.shape, dtype=np.float32)
     for where, chunk in patterns.chunks():
@@ -37,11 +37,11 @@ def operator_for(patterns: Patterns) -> Operator:
     # Without its mean the matrix has no huge direction to use up float32's digits.
     mean = float(matrix.mean(dtype=np.float64))
     matrix -= mean
-    return _Levels(_Matrix(matrix.reshape(len(matrix), -1)), patterns.off + span * mean, span)
+    return _Scaled(_Matrix(matrix.reshape(len(matrix), -1)), patterns.off + span * mean, span)
 
 
 @dataclass(frozen=True)
-class _Levels:
+class _Scaled:
     """The patterns `off + span · unit`."""
 
     unit: Operator

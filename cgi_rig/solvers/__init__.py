@@ -9,8 +9,8 @@ import numpy as np
 
 from cgi_rig.errors import InputError, look_up
 from cgi_rig.patterns import make_patterns
-from cgi_rig.solvers.readings import Readings, checked_readings
-from cgi_rig.solvers.result import OnProgress, Result, Solver, unwatched
+from cgi_rig.readings import Readings, checked_readings
+from cgi_rig.solvers.model.result import OnProgress, Result, Solver, unwatched
 
 __all__ = [
     "DEFAULT_SOLVER",
@@ -27,8 +27,8 @@ __all__ = [
 
 # By import path, so that each solver's libraries load only when it is used.
 SOLVERS = {
-    "learned": "cgi_rig.solvers.learned:Learned",
-    "vmp": "cgi_rig.solvers.vmp:Vmp",
+    "learned": "cgi_rig.solvers.iterative.learned:Learned",
+    "vmp": "cgi_rig.solvers.iterative.vmp:Vmp",
     "gibbs": "cgi_rig.solvers.sampling.samplers:Gibbs",
     "correlation": "cgi_rig.solvers.baselines.ghost:Correlation",
     "dgi": "cgi_rig.solvers.baselines.ghost:Differential",

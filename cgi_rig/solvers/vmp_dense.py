@@ -1,13 +1,13 @@
-"""The dense update of Xiang et al. (eqs. 8–12): the reference that `vmp` is held against."""
+"""The dense update of Xiang et al. (eqs. 8–12): the reference that `vmp` is compared with."""
 
 import numpy as np
 from scipy import linalg, special
 
 from cgi_rig.patterns.source import Array
-from cgi_rig.solvers.dictionary import PATCH, shipped_dictionary
-from cgi_rig.solvers.patch_prior import EPSILON, ORDER, A
-from cgi_rig.solvers.problem import Problem
-from cgi_rig.solvers.readings import Readings
+from cgi_rig.readings import Readings
+from cgi_rig.solvers.model.problem import Problem
+from cgi_rig.solvers.priors.dictionary import PATCH, shipped_dictionary
+from cgi_rig.solvers.priors.patch_prior import EPSILON, ORDER, A
 
 B = 1e-6
 

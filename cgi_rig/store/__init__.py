@@ -1,4 +1,4 @@
-"""The run file: writing it, reading it, and making one from other people's readings."""
+"""The run file: its header, reading it, writing it, and upgrading older ones."""
 
 from cgi_rig.store.run import Run, open_run
 

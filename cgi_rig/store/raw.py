@@ -13,7 +13,7 @@ from cgi_rig import limits
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Array
 from cgi_rig.store import schema
-from cgi_rig.store.records import StoredPassage
+from cgi_rig.store.records import StoredSection
 from cgi_rig.store.run import reading
 
 _LONGEST_CHUNK_S = 5.0
@@ -76,27 +76,27 @@ def trace_end_s(path: Path) -> float:
     return 0.0 if last_s is None else math.ceil(last_s + _LONGEST_CHUNK_S)
 
 
-def stored_chunks(path: Path, sitting: int, step: float | None) -> Iterator[tuple[Array, float]]:
+def stored_chunks(path: Path, segment: int, step: float | None) -> Iterator[tuple[Array, float]]:
     """The samples of each, and its host time."""
-    for host_s, channels, blob in _rows(path, "trace", "host_s, channels, samples", sitting):
+    for host_s, channels, blob in _rows(path, "trace", "host_s, channels, samples", segment):
         yield _samples(blob, channels, step).astype(np.float64), host_s
 
 
-def stored_passages(path: Path, sitting: int) -> Iterator[StoredPassage]:
+def stored_sections(path: Path, segment: int) -> Iterator[StoredSection]:
     columns = "kind, frames, flips_s, stride, rechecks"
-    for kind, frames, flips, stride, rechecks in _rows(path, "passages", columns, sitting):
+    for kind, frames, flips, stride, rechecks in _rows(path, "passages", columns, segment):
         flips_s = np.frombuffer(flips, "<f8")
         slots = np.frombuffer(frames, "<i8").reshape(len(flips_s), -1)
-        yield StoredPassage(sitting, kind, slots, flips_s, stride, rechecks)
+        yield StoredSection(segment, kind, slots, flips_s, stride, rechecks)
 
 
-def _rows(path: Path, table: str, columns: str, sitting: int) -> Iterator[Any]:
+def _rows(path: Path, table: str, columns: str, segment: int) -> Iterator[Any]:
     """A few at a time, since an hour's trace does not fit in memory."""
     query = f"SELECT id, {columns} FROM {table} WHERE id > ? AND sitting = ? ORDER BY id LIMIT ?"
     last = 0
     while True:
         with reading(path) as db:
-            rows = db.execute(query, (last, sitting, _ROWS_AT_ONCE)).fetchall()
+            rows = db.execute(query, (last, segment, _ROWS_AT_ONCE)).fetchall()
         if not rows:
             return
         last = rows[-1][0]

@@ -32,10 +32,10 @@ class StoredBlock:
 
 
 @dataclass(frozen=True)
-class StoredPassage:
+class StoredSection:
     """Frames as they were scheduled and flipped: with the trace, all that the buckets came from."""
 
-    sitting: int
+    segment: int
     kind: str
     frames: Array
     flips_s: Array
@@ -47,7 +47,7 @@ class StoredPassage:
 class StoredChunk:
     """(channels, n) samples from `start_s` on the run's clock, which had come by `host_s`."""
 
-    sitting: int
+    segment: int
     start_s: float
     host_s: float
     counts: Array

@@ -20,7 +20,7 @@ from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.source import Array
 from cgi_rig.store import schema, stacks
 from cgi_rig.store.access import sole_writer
-from cgi_rig.store.records import StoredBlock, StoredChunk, StoredPassage
+from cgi_rig.store.records import StoredBlock, StoredChunk, StoredSection
 
 _NETWORK_FILE_SYSTEMS = (
     "nfs",
@@ -153,7 +153,7 @@ class RunWriter:
     def append(
         self,
         blocks: Sequence[StoredBlock] = (),
-        passages: Sequence[StoredPassage] = (),
+        sections: Sequence[StoredSection] = (),
         trace: Sequence[StoredChunk] = (),
         settings: Mapping[str, Any] | None = None,
     ) -> None:
@@ -162,19 +162,19 @@ class RunWriter:
             self._set(settings or {})
             for block in blocks:
                 self._insert(block)
-            for passage in passages:
-                frames, flips_s = passage.frames.astype("<i8"), passage.flips_s.astype("<f8")
+            for section in sections:
+                frames, flips_s = section.frames.astype("<i8"), section.flips_s.astype("<f8")
                 self._db.execute(
                     "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                     (
-                        *(passage.sitting, passage.kind, frames.tobytes(), flips_s.tobytes()),
-                        *(passage.stride, passage.rechecks),
+                        *(section.segment, section.kind, frames.tobytes(), flips_s.tobytes()),
+                        *(section.stride, section.rechecks),
                     ),
                 )
             self._db.executemany(
                 "INSERT INTO trace VALUES (NULL, ?, ?, ?, ?, ?)",
                 [
-                    (c.sitting, c.start_s, c.host_s, len(c.counts), c.counts.tobytes())
+                    (c.segment, c.start_s, c.host_s, len(c.counts), c.counts.tobytes())
                     for c in trace
                 ],
             )

@@ -15,7 +15,7 @@ from cgi_rig.errors import CgiRigError, InputError
 from cgi_rig.patterns import Patterns, operator_for
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers import Readings, make_solver, warm_up
-from cgi_rig.solvers.metrics import METRICS, in_units_of
+from cgi_rig.solvers.checks.metrics import METRICS, in_units_of
 from cgi_rig.sweeps.subjects import Subject, sweep_patterns
 
 Row = dict[str, Any]

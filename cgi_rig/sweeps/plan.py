@@ -12,9 +12,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from cgi_drivers.settings import Table
 from cgi_rig import limits
 from cgi_rig.errors import InputError
+from cgi_rig.exchange.arrays import load_dictionary
 from cgi_rig.settings_file import read_toml, validated
 from cgi_rig.solvers import make_solver
-from cgi_rig.store.arrays import load_dictionary
 from cgi_rig.sweeps.jobs import Job, Variant
 from cgi_rig.sweeps.subjects import Subject, recorded, scene, sweep_patterns
 

@@ -23,7 +23,7 @@ _LABELS = {
     "correlation": "Correlation coefficient",
     "nmse": "NMSE",
     "cnr": "Contrast to noise",
-    "quality": "Held-out quality",
+    "quality": "Left-out quality",
     "seconds": "Time (s)",
     "count": "Readings",
     "snr_db": "SNR (dB)",

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cgi_rig.patterns.source import Array
-from cgi_rig.solvers.metrics import METRICS
+from cgi_rig.solvers.checks.metrics import METRICS
 from cgi_rig.sweeps.jobs import Job, Outcome, Row
 
 TABLE, _JOURNAL = "results.csv", "journal.jsonl"

@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from cgi_rig.arguments import whole_number
 from cgi_rig.errors import InputError
-from cgi_rig.solvers.options import whole_number
 from cgi_rig.sweeps.executors import run_locally, run_on_cluster
 from cgi_rig.sweeps.jobs import Job, Row
 from cgi_rig.sweeps.plan import plan_jobs

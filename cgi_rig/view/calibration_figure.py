@@ -13,7 +13,7 @@ from cgi_calibration.stimuli import Kind
 from cgi_calibration.survey import Survey
 from cgi_drivers.placement import Box
 from cgi_drivers.planes import NAMES
-from cgi_rig.acquisition.calibration import Calibration
+from cgi_rig.rig.calibration import Calibration
 
 
 def figure_lines(calibration: Calibration) -> list[tuple[str, str]]:
@@ -66,7 +66,7 @@ def save_calibration_figure(path: Path, calibration: Calibration, survey: Survey
 
 def _step(panel: Axes, survey: Survey) -> None:
     recording, lag_s = survey.recording, survey.lag_s.value
-    reach_s = 2 * (recording.tempo.period_s + recording.tempo.reading_s)
+    reach_s = 2 * (recording.timing.period_s + recording.timing.reading_s)
     offsets_s = np.linspace(min(0, lag_s - reach_s), lag_s + reach_s, 600)
     flips_s = recording.edges_s[recording.where(Kind.STEP, 1)]
     light = np.median(recording.light.means(flips_s[:, None] + offsets_s), axis=0)

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from cgi_rig.patterns.source import Array
 from cgi_rig.reconstruction import valid_readings
 from cgi_rig.solvers import OnProgress, Result, make_solver, unwatched
-from cgi_rig.solvers.metrics import in_units_of, psnr
-from cgi_rig.solvers.problem import MIN_READINGS
+from cgi_rig.solvers.checks.metrics import in_units_of, psnr
+from cgi_rig.solvers.model.problem import MIN_READINGS
 from cgi_rig.store import Run
 
 _POINTS = 12

@@ -8,10 +8,10 @@ from PIL import Image
 
 from cgi_rig import limits
 from cgi_rig.errors import InputError
+from cgi_rig.exchange.exporting import new_file
 from cgi_rig.reconstruction import frame_ends, frames
 from cgi_rig.solvers import DEFAULT_SOLVER, OnProgress, unwatched
 from cgi_rig.store import Run
-from cgi_rig.store.exchange import new_file
 from cgi_rig.view.image_file import to_greys
 
 FILM_SUFFIXES = (".tif", ".tiff", ".gif")

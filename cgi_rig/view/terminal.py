@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from rich.segment import Segment
 from rich.style import Style
 
-from cgi_rig.acquisition import recorder
+from cgi_rig.acquisition.run import recorder
 from cgi_rig.online.follow import Update
 from cgi_rig.patterns.source import Array
 from cgi_rig.view.image_file import to_greys

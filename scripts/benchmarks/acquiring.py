@@ -13,7 +13,7 @@ from rich.table import Table
 import cgi_rig
 from cgi_drivers.pyglet_projector import open_pyglet
 from cgi_drivers.settings import ProjectorSettings
-from cgi_rig.acquisition.drawing import Painter
+from cgi_rig.acquisition.plan.painter import Painter
 from scripts.benchmarks.timing import timed
 from tests.stand_ins.screen import virtual_screen
 

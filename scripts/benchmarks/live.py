@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import cgi_rig
 from cgi_rig.patterns.design import next_patterns
-from cgi_rig.solvers.metrics import in_units_of, psnr
+from cgi_rig.solvers.checks.metrics import in_units_of, psnr
 from cgi_rig.view.window.launcher import LiveWindow
 from scripts.benchmarks.timing import timed
 from tests.stand_ins.screen import virtual_screen

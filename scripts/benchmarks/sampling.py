@@ -7,9 +7,9 @@ from scipy import linalg, special
 
 import cgi_rig
 from cgi_rig.solvers import checked_readings
-from cgi_rig.solvers.linear import measure_spectrum
-from cgi_rig.solvers.metrics import nmse
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.checks.metrics import nmse
+from cgi_rig.solvers.model.linear import measure_eigenvalues
+from cgi_rig.solvers.model.problem import Problem
 from cgi_rig.solvers.sampling.chain import Chain
 from cgi_rig.solvers.sampling.design import design_for
 from cgi_rig.solvers.sampling.supports import FIELD_MEAN, FIELD_STD, KernelField
@@ -57,7 +57,7 @@ def plain_sweeps(design, sweeps, rng):
 def sweeps(_):
     case = gaussian_case(built_in("letter", (32, 32)).round(), 300, snr_db=20)
     problem, rng = Problem(checked_readings(case.patterns, case.buckets)), np.random.default_rng(0)
-    design = design_for(problem, measure_spectrum(problem))
+    design = design_for(problem, measure_eigenvalues(problem))
     chain = Chain(design, KernelField(design.shape, SCALE), rng)
     chain.sweep(0.0)
     slow = plain_sweeps(design, 100, rng)

@@ -16,7 +16,7 @@ from rich.table import Table
 import cgi_rig
 from cgi_rig.patterns import operator_for
 from cgi_rig.solvers import SOLVERS, checked_readings
-from cgi_rig.solvers.metrics import in_units_of, psnr
+from cgi_rig.solvers.checks.metrics import in_units_of, psnr
 from cgi_rig.solvers.vmp_dense import dense_vmp
 from scripts.benchmarks.peers import PEERS
 from scripts.benchmarks.timing import timed

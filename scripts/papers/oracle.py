@@ -5,8 +5,8 @@ import time
 import numpy as np
 
 from cgi_rig.patterns import operator_for
-from cgi_rig.solvers.dictionary import PATCH
-from cgi_rig.solvers.metrics import METRICS
+from cgi_rig.solvers.checks.metrics import METRICS
+from cgi_rig.solvers.priors.dictionary import PATCH
 from cgi_rig.solvers.vmp_dense import dense_codes
 from cgi_rig.sweeps.jobs import Outcome
 

@@ -10,8 +10,8 @@ from cgi_drivers.nidaq import open_nidaq
 from cgi_drivers.pyglet_projector import open_pyglet
 from cgi_drivers.settings import DetectorSettings, ProjectorSettings
 from cgi_drivers.visa import open_visa
-from cgi_rig.acquisition.devices import open_devices
-from cgi_rig.acquisition.rig import parse_rig
+from cgi_rig.rig.devices import open_devices
+from cgi_rig.rig.file import parse_rig
 from tests.stand_ins.card import serve_card
 from tests.stand_ins.meter import serve_meter
 
@@ -19,10 +19,10 @@ SHAPE = (20, 25)
 STEADY_V = 1.25
 
 
-def simulated(projector=None, mode="markers", witness=None, **bench):
+def simulated(projector=None, mode="markers", on_light=None, **bench):
     kind = {"kind": "simulated"}
     tables = {"projector": kind | (projector or {}), "detector": kind, "sync": {"mode": mode}}
-    return open_devices(parse_rig(tables | {"simulator": bench}), SHAPE, witness)
+    return open_devices(parse_rig(tables | {"simulator": bench}), SHAPE, on_light)
 
 
 @pytest.fixture(params=["simulated", "pyglet"])

@@ -5,7 +5,7 @@ import pytest
 
 from cgi_drivers.simulated.scenes import SCENES
 from cgi_rig import simulated_rig
-from cgi_rig.acquisition.devices import open_devices
+from cgi_rig.rig.devices import open_devices
 
 CLEAN = dict.fromkeys(
     ("flicker", "drift", "ambient_v", "hum_v", "noise_v", "black_level", "clock_ppm", "lag_ms"), 0
@@ -13,11 +13,11 @@ CLEAN = dict.fromkeys(
 RATE_HZ = 50_000
 
 
-def trace(greys, gain_db=30, witness=None, **settings):
+def trace(greys, gain_db=30, on_light=None, **settings):
     """The samples and flip times of uniform frames. The first flip is at 1/60 s."""
     rig = simulated_rig(**CLEAN | {"flip_jitter_ms": 0} | settings)
     rig = rig.model_copy(update={"detector": rig.detector.model_copy(update={"gain_db": gain_db})})
-    with open_devices(rig, (8, 8), witness) as devices:
+    with open_devices(rig, (8, 8), on_light) as devices:
         flips = [devices.projector.show(np.full((8, 8), grey, np.uint8)) for grey in greys]
         chunks = list(iter(devices.detector.read, None))
     return np.concatenate([chunk.samples[0] for chunk in chunks]), np.array(flips)
@@ -79,7 +79,9 @@ def test_the_host_sees_repeats_but_not_drops():
     _, flips = trace(greys, repeat_rate=0.2)
     assert np.mean(np.diff(flips) > 1.5 / 60) == pytest.approx(0.2, abs=0.07)
 
-    _, flips = trace(greys, drop_rate=0.1, lag_ms=40, witness=lambda _, f: lit.append(int(f[0, 0])))
+    _, flips = trace(
+        greys, drop_rate=0.1, lag_ms=40, on_light=lambda _, f: lit.append(int(f[0, 0]))
+    )
     assert np.allclose(np.diff(flips), 1 / 60)
     assert set(np.array(lit[1:]) - np.arange(1, len(lit))) == {0, 1}
 

@@ -74,7 +74,7 @@ class Baseline:
         self.dark_v, self.contrast_v, self.white_bucket = 0.0, 0.0, white_bucket
 
     def restart(self, levels: Levels, white: Array, samples_a_level: float) -> None:
-        """Begin anew from a preamble. The buckets keep their scale."""
+        """Begin anew from a lead-in. The buckets keep their scale."""
         self._dark, self._white, self._samples = _Track(), _Track(), samples_a_level
         for track, alike in ((self._dark, ~white), (self._white, white)):
             clean = alike & ~levels.spiked

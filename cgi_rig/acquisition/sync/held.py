@@ -3,8 +3,8 @@
 import numpy as np
 
 from cgi_calibration.spikes import MAD_TO_SIGMA
-from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, Preamble
-from cgi_rig.acquisition.sync import preamble as checks
+from cgi_rig.acquisition.plan.schedule import MARKER, WHITE, Block, LeadIn
+from cgi_rig.acquisition.sync import lead_in as checks
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
 from cgi_rig.acquisition.sync.report import MAX_LAG_S, Reason
 from cgi_rig.acquisition.sync.trace import MeterTrace, Spans, Trace
@@ -54,8 +54,8 @@ class HeldLocator:
     def reach_s(self) -> float:
         return self.hold_s + self._period_s
 
-    def lock(self, preamble: Preamble, flips_s: Array) -> Lock:
-        signs, hold_s = checks.signs_of(preamble.frames), self.hold_s
+    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock:
+        signs, hold_s = checks.signs_of(lead_in.frames), self.hold_s
         spans = self.trace.spans(flips_s[0], flips_s[-1] + hold_s + MAX_LAG_S, self._period_s)
         lag_s, match = _find_lag(spans, flips_s, signs)
         self._wait_s = max(_LAG_HEADROOM * lag_s, self._least_s) + self._margin_s
@@ -73,7 +73,7 @@ class HeldLocator:
                 "The detector's readings come too irregularly to be matched with the frames: close "
                 "other programs, or raise integration_ms under [sync]."
             )
-        probed = (levels.volts - dark) / contrast, preamble.frames[:, 0]
+        probed = (levels.volts - dark) / contrast, lead_in.frames[:, 0]
         gamma, half_sum = checks.measure_gamma(*probed), checks.measure_half_sum(*probed)
         return Lock(levels.select(plain), white[plain], gamma=gamma, half_sum=half_sum)
 
@@ -111,7 +111,7 @@ class HeldLocator:
         mended = np.array([np.median(spans.volts[part]) for part in used])
         clipped = np.array([spans.clipped[part].mean() for part in used])
 
-        # Brighter frames ripple more, so each frame is held against the white ones too.
+        # Brighter frames ripple more, so each frame is compared with the white ones too.
         ripple = np.array([np.ptp(spans.volts[part]) for part in used])
         usual = np.quantile(ripple, 0.75) / MAD_TO_SIGMA
         unsteady = ripple > _UNSTEADY_SIGMAS * usual + _UNSTEADY_SHARE * np.ptp(mended)

@@ -1,4 +1,4 @@
-"""Deciding which readings are valid, and holding a block back while there is doubt."""
+"""Deciding which readings are valid, and keeping a block waiting while there is doubt."""
 
 from collections import deque
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cgi_calibration.signal import Array
-from cgi_rig.acquisition.schedule import WHITE, Block
+from cgi_rig.acquisition.plan.schedule import WHITE, Block
 from cgi_rig.acquisition.sync import signs
 from cgi_rig.acquisition.sync.locator import Located
 from cgi_rig.acquisition.sync.report import Reason
@@ -52,7 +52,7 @@ class _Sighting:
 
 
 @dataclass
-class _Held:
+class _Pending:
     record: StoredBlock
     doubts: dict[int, _Sighting] = field(default_factory=dict)
 
@@ -70,7 +70,7 @@ class Judge:
     def __init__(self, *, binary: bool, allowance: float, strict: bool, counted: bool) -> None:
         self._counted = counted
         self._binary, self._allowance, self._always_strict = binary, allowance, strict
-        self._held: deque[_Held] = deque()
+        self._pending: deque[_Pending] = deque()
         self._spiked: dict[int, list[_Sighting]] = {}
         self._calm_frames, self.slips = CALM_FRAMES, 0
 
@@ -105,17 +105,17 @@ class Judge:
             # A spoilt reading is thrown away, so it cannot speak for or against its block.
             for row in rows[self._doubtful(measured)[rows] & ~spoilt[rows]]:
                 doubts[block.patterns[row]] = measured.sighting(row)
-        self._held.append(_Held(_record(measured, rows, tuple(reasons)), doubts))
+        self._pending.append(_Pending(_record(measured, rows, tuple(reasons)), doubts))
         return recheck + list(doubts)
 
     def settle(self, *, final: bool = False) -> list[StoredBlock]:
         """The blocks no longer in doubt, in order. At the end, doubt makes a block invalid."""
         settled = []
-        while self._held and (final or not self._held[0].doubts):
-            held = self._held.popleft()
-            if held.doubts:
-                held.reject(Reason.UNCONFIRMED)
-            settled.append(held.record)
+        while self._pending and (final or not self._pending[0].doubts):
+            pending = self._pending.popleft()
+            if pending.doubts:
+                pending.reject(Reason.UNCONFIRMED)
+            settled.append(pending.record)
         return settled
 
     def _fault(self, measured: Measured) -> Reason | None:
@@ -128,9 +128,9 @@ class Judge:
             return located.reason
         if measured.light_jumped:
             return Reason.LIGHT_JUMPED
-        if block.stride and signs.sentinel_moved(block, measured.mended, measured.noise):
+        if block.stride and signs.check_frame_moved(block, measured.mended, measured.noise):
             self.saw_slip()
-            return Reason.SENTINEL
+            return Reason.CHECK_FRAME
         return Reason.SLIPPING if self.slipping and not block.strict else None
 
     def _doubtful(self, measured: Measured) -> Array:
@@ -139,7 +139,7 @@ class Judge:
         if self._counted:
             return doubtful
         if block.strict:
-            return signs.could_be_sentinels(block, buckets, noise)
+            return signs.read_as_black(block, buckets, noise)
         if block.paired:
             doubtful |= signs.wrong_pair_sum(
                 block, buckets, noise, measured.white_bucket, self._binary
@@ -165,15 +165,15 @@ class Judge:
         return None if alike >= 2 else Reason.SPIKE
 
     def _compare(self, pattern: int, sighting: _Sighting | None) -> bool:
-        """Hold a recheck against the reading in doubt. Returns whether that is the end of it."""
-        held = next((held for held in self._held if pattern in held.doubts), None)
-        if held and sighting:
-            disagreement = held.doubts.pop(pattern).disagreement(sighting)
+        """Compare a recheck with the reading in doubt. Returns whether that is the end of it."""
+        pending = next((pending for pending in self._pending if pattern in pending.doubts), None)
+        if pending and sighting:
+            disagreement = pending.doubts.pop(pattern).disagreement(sighting)
             if disagreement > 1:
-                held.reject(Reason.CONTRADICTED)
+                pending.reject(Reason.CONTRADICTED)
             if disagreement > 2:
                 self.saw_slip()
-        return held is None or sighting is not None
+        return pending is None or sighting is not None
 
 
 def _record(measured: Measured, rows: Array, reasons: tuple[str | None, ...]) -> StoredBlock:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from cgi_calibration.hum import Hum
-from cgi_rig.acquisition.schedule import Block, Preamble
+from cgi_rig.acquisition.plan.schedule import Block, LeadIn
 from cgi_rig.acquisition.sync.report import Reason
 from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
 from cgi_rig.patterns.source import Array
@@ -28,7 +28,7 @@ class Levels:
 
 @dataclass(frozen=True)
 class Lock:
-    """A preamble in the trace: the levels of its black and white slots, and which were white."""
+    """A lead-in in the trace: the levels of its black and white slots, and which were white."""
 
     levels: Levels
     white: Array
@@ -45,7 +45,7 @@ class Located:
     """A block in the trace. With a `reason`, the levels are only the best guess.
 
     `anchors` are groups of black and white slots that were certainly found, and `slipped` says that
-    the light was elsewhere than the flips had it. If `lost`, a preamble must come next.
+    the light was elsewhere than the flips had it. If `lost`, a lead-in must come next.
     """
 
     levels: Levels
@@ -72,6 +72,6 @@ class Locator(Protocol):
     def reach_s(self) -> float:
         """How long after a block's last flip all that it needs of the trace has been taken."""
 
-    def lock(self, preamble: Preamble, flips_s: Array) -> Lock: ...
+    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock: ...
 
     def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located: ...

@@ -8,8 +8,8 @@ import numpy as np
 from cgi_calibration.hum import Hum
 from cgi_calibration.signal import Array
 from cgi_calibration.timing import Grid, count_refreshes, find_boundary, find_shift, fit_edges
-from cgi_rig.acquisition.schedule import BLACK, GREYS, MARKER, WHITE, Block, Preamble, uniform
-from cgi_rig.acquisition.sync import preamble as checks
+from cgi_rig.acquisition.plan.schedule import BLACK, GREYS, MARKER, WHITE, Block, LeadIn, uniform
+from cgi_rig.acquisition.sync import lead_in as checks
 from cgi_rig.acquisition.sync.levels import BINS, FINE_BINS, HumFree, coarse, mend, pulse_train
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
 from cgi_rig.acquisition.sync.report import MAX_LAG_S, Reason
@@ -35,9 +35,9 @@ class MarkerLocator:
     def reach_s(self) -> float:
         return self._lag_s + 3 * self._grid.period_s
 
-    def lock(self, preamble: Preamble, flips_s: Array) -> Lock:
+    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock:
         """Period from the flips, phase from the light's edges, and lag from its order of frames."""
-        flipped, frames = checks.as_refreshed(preamble.frames, flips_s)
+        flipped, frames = checks.as_refreshed(lead_in.frames, flips_s)
         period_s, signs = flipped.period_s, checks.signs_of(frames)
         plain = checks.far_from_probes(signs)
         # Refresh 0 is the first whose light can hold the first frame, less one for a slip.
@@ -98,9 +98,9 @@ class MarkerLocator:
         refreshes += first
         refreshes[ends[1]] += last - first
         starts_s = self._grid.start_s(refreshes)
-        held = np.diff(counts) > 1
+        late = np.diff(counts) > 1
         reason = None
-        if held[len(MARKER) : ends[1][0]].any():
+        if late[len(MARKER) : ends[1][0]].any():
             reason = Reason.LATE_FLIP
         elif len(found) < len(ends):
             reason = Reason.NO_MARKER
@@ -112,7 +112,7 @@ class MarkerLocator:
             end_s=float(starts_s[-1]) + period_s,
             anchors=tuple(end for end, _ in found),
             reason=reason,
-            late_flips=int(held[len(MARKER) - 1 :].sum()),
+            late_flips=int(late[len(MARKER) - 1 :].sum()),
             slipped=bool(first or last),
             lost=not found,
         )

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cgi_rig.acquisition.schedule import Block, Preamble
+from cgi_rig.acquisition.plan.schedule import Block, LeadIn
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
 from cgi_rig.acquisition.sync.markers import MarkerLocator
 from cgi_rig.acquisition.sync.report import Reason
@@ -29,8 +29,8 @@ class PatchLocator:
     def reach_s(self) -> float:
         return self._markers.reach_s
 
-    def lock(self, preamble: Preamble, flips_s: Array) -> Lock:
-        lock = self._markers.lock(preamble, flips_s)
+    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock:
+        lock = self._markers.lock(lead_in, flips_s)
         steps_v = np.abs(self._steps(lock.levels))
         self._blink_v = float(np.quantile(steps_v, 0.75))
         scatter_v = np.median(np.abs(steps_v - self._blink_v))

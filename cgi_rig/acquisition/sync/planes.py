@@ -10,8 +10,15 @@ from cgi_calibration.hum import Hum
 from cgi_calibration.signal import Array
 from cgi_calibration.timing import count_refreshes, find_boundary, find_pulses
 from cgi_drivers.planes import PLANES, order_text
-from cgi_rig.acquisition.schedule import BLACK, PLANE_MARKER, PLANE_PROBES, WHITE, Block, Preamble
-from cgi_rig.acquisition.sync import preamble as checks
+from cgi_rig.acquisition.plan.schedule import (
+    BLACK,
+    PLANE_MARKER,
+    PLANE_PROBES,
+    WHITE,
+    Block,
+    LeadIn,
+)
+from cgi_rig.acquisition.sync import lead_in as checks
 from cgi_rig.acquisition.sync import triggers
 from cgi_rig.acquisition.sync.levels import HumFree, coarse, mend, pulse_train
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
@@ -38,8 +45,8 @@ class PlaneLocator:
     def reach_s(self) -> float:
         return self._lag_s + 4 * self._line.period_s
 
-    def lock(self, preamble: Preamble, flips_s: Array) -> Lock:
-        flipped, frames = checks.as_refreshed(preamble.frames, flips_s)
+    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock:
+        flipped, frames = checks.as_refreshed(lead_in.frames, flips_s)
         trace, period_s, signs = self.trace, flipped.period_s, checks.signs_of(frames)
         # The projector may give no triggers until the first frame has reached it.
         steady = trace.signal(flips_s[0] + MAX_LAG_S, flips_s[-1], "sync")

@@ -1,9 +1,9 @@
-"""What the synchronizer says of each passage."""
+"""What the synchronizer says of each section."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cgi_rig.acquisition.schedule import Block, Shown
+from cgi_rig.acquisition.plan.schedule import Block, Shown
 from cgi_rig.store.records import StoredBlock
 
 MAX_LAG_S = 0.25
@@ -15,7 +15,7 @@ class Reason(StrEnum):
     LATE_FLIP = "late flip"
     WRONG_LENGTH = "wrong length"
     NO_MARKER = "marker not found"
-    SENTINEL = "sentinel out of place"
+    CHECK_FRAME = "check frame out of place"
     COUNTER = "frame counter out of step"
     TRIGGER = "triggers missing or extra"
     SLIPPING = "too loosely checked for a rig that slips"
@@ -28,7 +28,7 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True)
-class Pace:
+class Playback:
     """What the drawing side needs to know of the light."""
 
     hold_s: float
@@ -36,8 +36,8 @@ class Pace:
     gamma: float
 
     def reach_s(self, shown: Shown) -> float:
-        """How long after a passage's last flip its light has all been sampled."""
-        if isinstance(shown.passage, Block):
+        """How long after a section's last flip its light has all been sampled."""
+        if isinstance(shown.section, Block):
             return self.block_reach_s
         return self.hold_s + MAX_LAG_S + 0.1
 
@@ -46,11 +46,11 @@ class Pace:
 class Report:
     """`settled` are the blocks whose validity has now become final, in the order shown.
 
-    `faults` counts late flips and slips among the passage's `frames`. `again` are patterns that
+    `faults` counts late flips and slips among the section's `frames`. `again` are patterns that
     still lack a valid reading, and `recheck` those to show once more to settle their block.
     """
 
-    pace: Pace
+    playback: Playback
     frames: int
     seconds: float
     faults: int

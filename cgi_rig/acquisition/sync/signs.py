@@ -1,15 +1,15 @@
 """The marks that a skipped and a repeated frame leave in a block whose length is right.
 
-Between the two slips every frame is one place off. That moves any sentinel there and spoils the
+Between the two slips every frame is one place off. That moves any check frame there and spoils the
 sums of the pairs there, and the repeat itself gives two equal neighbours.
 """
 
 import numpy as np
 
 from cgi_calibration.signal import Array
-from cgi_rig.acquisition.schedule import BLACK, Block
+from cgi_rig.acquisition.plan.schedule import BLACK, Block
 
-_SENTINEL_SIGMAS = 6.0
+_BLACK_SIGMAS = 6.0
 _EQUAL_SIGMAS = 3.5
 _SUM_SIGMAS = 4.0
 _LEAK = 0.003  # of a frame's light into its neighbours, through timing error and settling
@@ -17,21 +17,21 @@ _GREY_SUM_SLACK = 0.01
 _PAIRS_FOR_MEDIAN = 5
 
 
-def sentinel_limit(block: Block, buckets: Array, noise: Array) -> float:
+def black_limit(block: Block, buckets: Array, noise: Array) -> float:
     """The highest bucket that still passes for a black frame."""
     typical = float(np.median(np.abs(buckets[block.places])))
-    return max(_SENTINEL_SIGMAS * float(noise.min()), 0.25 * typical)
+    return max(_BLACK_SIGMAS * float(noise.min()), 0.25 * typical)
 
 
-def sentinel_moved(block: Block, buckets: Array, noise: Array) -> bool:
-    limit = sentinel_limit(block, buckets, noise) + leak(buckets)
+def check_frame_moved(block: Block, buckets: Array, noise: Array) -> bool:
+    limit = black_limit(block, buckets, noise) + leak(buckets)
     moved = (buckets > limit) & (block.slots == BLACK)
     return bool(moved[block.marker_frames : -block.marker_frames].any())
 
 
-def could_be_sentinels(block: Block, buckets: Array, noise: Array) -> Array:
+def read_as_black(block: Block, buckets: Array, noise: Array) -> Array:
     """Which patterns read as black. In a strict block no other can be out of place."""
-    limit = _SENTINEL_SIGMAS * noise.min() + leak(buckets)
+    limit = _BLACK_SIGMAS * noise.min() + leak(buckets)
     return np.asarray((buckets <= limit)[block.places].any(axis=1))
 
 

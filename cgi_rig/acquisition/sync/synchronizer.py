@@ -7,19 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from cgi_drivers import Chunk
-from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, Preamble, Shown
+from cgi_rig.acquisition.plan.schedule import MARKER, WHITE, Block, LeadIn, Shown
 from cgi_rig.acquisition.sync.baseline import Baseline
 from cgi_rig.acquisition.sync.judge import Judge, Measured
 from cgi_rig.acquisition.sync.locator import Locator
 from cgi_rig.acquisition.sync.reference import Reference
-from cgi_rig.acquisition.sync.report import Pace, Report
+from cgi_rig.acquisition.sync.report import Playback, Report
 from cgi_rig.acquisition.sync.watch import Watch
 from cgi_rig.patterns.source import Array
 from cgi_rig.store.records import StoredBlock
 
 
 class Synchronizer:
-    """Give it chunks and passages in any interleaving: its reports depend only on what they hold.
+    """Give it chunks and sections in any interleaving: its reports depend only on what they hold.
 
     It never waits, and reads no clock.
     """
@@ -35,15 +35,15 @@ class Synchronizer:
         self._gamma: float | None = None
 
     @property
-    def pace(self) -> Pace:
-        return Pace(self._locator.hold_s, self._locator.reach_s, self._gamma or 1.0)
+    def playback(self) -> Playback:
+        return Playback(self._locator.hold_s, self._locator.reach_s, self._gamma or 1.0)
 
     @property
     def white_bucket(self) -> float:
         return self._baseline.white_bucket
 
     def add(self, event: Chunk | Shown) -> Iterator[Report]:
-        """Report on every passage whose light has now all arrived."""
+        """Report on every section whose light has now all arrived."""
         if isinstance(event, Chunk):
             self._trace.add(event)
         else:
@@ -51,21 +51,21 @@ class Synchronizer:
         while self._waiting and self._arrived(self._waiting[0]):
             shown = self._waiting.popleft()
             flips_s = shown.flips_s - self._trace.host_lead_s(shown.flips_s[-1])
-            if isinstance(shown.passage, Block):
-                yield self._check(shown.passage, flips_s)
+            if isinstance(shown.section, Block):
+                yield self._check(shown.section, flips_s)
             else:
-                yield self._lock(shown.passage, flips_s)
+                yield self._lock(shown.section, flips_s)
             self._trace.forget_before(shown.flips_s[-len(MARKER)])
 
     def finish(self) -> list[StoredBlock]:
-        """The blocks that were still held back."""
+        """The blocks that were still kept waiting."""
         return self._judge.settle(final=True)
 
     def _arrived(self, shown: Shown) -> bool:
-        return self._trace.reaches(shown.flips_s[-1], self.pace.reach_s(shown))
+        return self._trace.reaches(shown.flips_s[-1], self.playback.reach_s(shown))
 
-    def _lock(self, preamble: Preamble, flips_s: Array) -> Report:
-        lock = self._locator.lock(preamble, flips_s)
+    def _lock(self, lead_in: LeadIn, flips_s: Array) -> Report:
+        lock = self._locator.lock(lead_in, flips_s)
         self._gamma = self._gamma or lock.gamma
         self._reference.check(lock)
         levels = self._reference.steady(
@@ -74,10 +74,10 @@ class Synchronizer:
         self._baseline.restart(levels, lock.white, levels.width_s * self._trace.stream.rate_hz)
         if lock.slipped:
             self._judge.saw_slip()
-        self.watch.see_preamble(lock, levels)
+        self.watch.see_lead_in(lock, levels)
         self.watch.count(len(flips_s), lock.late_flips, self._judge.slips)
         faults, seconds = lock.late_flips + lock.slipped, float(np.ptp(flips_s))
-        return Report(self.pace, len(flips_s), seconds, faults, self._judge.slipping)
+        return Report(self.playback, len(flips_s), seconds, faults, self._judge.slipping)
 
     def _check(self, block: Block, flips_s: Array) -> Report:
         baseline = self._baseline
@@ -97,7 +97,7 @@ class Synchronizer:
             self.watch.see_markers(levels.select(at), block.slots[at] == WHITE)
         self.watch.count(len(flips_s), located.late_flips, self._judge.slips)
         return Report(
-            self.pace,
+            self.playback,
             len(flips_s) - block.marker_frames,
             float(np.ptp(flips_s)),
             located.late_flips + located.slipped,

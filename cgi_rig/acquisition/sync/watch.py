@@ -26,7 +26,7 @@ class Watch:
         self._blacks: deque[Array] = deque(maxlen=_RUNS_KEPT)
         self._heights: list[tuple[float, float]] = []
 
-    def see_preamble(self, lock: Lock, levels: Levels) -> None:
+    def see_lead_in(self, lock: Lock, levels: Levels) -> None:
         white, black = (mean_of(levels.mended[alike]) for alike in (lock.white, ~lock.white))
         contrast = Estimate(white.value - black.value, white.uncertainty)
         hum_hz, hum = lock.hum.strongest()

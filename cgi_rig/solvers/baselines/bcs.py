@@ -7,9 +7,9 @@ import numpy as np
 from cgi_rig import limits
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.baselines.sparse import Sparse
-from cgi_rig.solvers.baselines.tuning import Estimate, Fitter
-from cgi_rig.solvers.linear import Spectrum
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.baselines.tuning import Detail, Fitter
+from cgi_rig.solvers.model.linear import Eigenvalues
+from cgi_rig.solvers.model.problem import Problem
 
 _LEAST_GAIN = 0.5  # in log marginal likelihood
 _STEPS_PER_READING = 4
@@ -20,7 +20,7 @@ class Bcs(Sparse):
 
     laplace = False
 
-    def fitter(self, problem: Problem, spectrum: Spectrum) -> Fitter:
+    def fitter(self, problem: Problem, eigenvalues: Eigenvalues) -> Fitter:
         limits.check_matrix_bytes(8 * problem.pixels * len(problem.data))
         atoms, lengths = self.atoms(problem)
         atoms = atoms.astype(np.float64)  # at low noise the updates cancel to five digits
@@ -34,12 +34,12 @@ class Bcs(Sparse):
                 variance += self.to_image(problem, units * codes) ** 2
             return np.sqrt(variance).reshape(problem.shape)
 
-        def fit(level: float) -> Estimate:
+        def fit(level: float) -> Detail:
             model = _Model(atoms, data, level**-2)
             for _ in range(_STEPS_PER_READING * len(data)):
                 if not model.improve(self.laplace):
                     break
-            return Estimate(self.to_image(problem, units * model.codes), partial(std, model))
+            return Detail(self.to_image(problem, units * model.codes), partial(std, model))
 
         return fit
 
@@ -53,7 +53,7 @@ class BcsLaplace(Bcs):
 class _Model:
     """The data have covariance C = I/β + Σ γᵢφᵢφᵢᵀ, with Sᵢ = φᵢᵀC⁻¹φᵢ and Qᵢ = φᵢᵀC⁻¹y.
 
-    β is `precision`, γ `_variances`, S `_sparsity` and Q `_quality`. C⁻¹ is held as βI − β²ΦΣΦᵀ
+    β is `precision`, γ `_variances`, S `_sparsity` and Q `_quality`. C⁻¹ is kept as βI − β²ΦΣΦᵀ
     over the atoms `tried`, whose codes have the `covariance` Σ.
     """
 

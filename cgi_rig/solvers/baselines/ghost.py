@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from cgi_rig.patterns.source import Array
-from cgi_rig.solvers.held_out import held_out_fit
-from cgi_rig.solvers.problem import NO_MEAN, Problem
-from cgi_rig.solvers.readings import Readings
-from cgi_rig.solvers.result import OnProgress, Result, unwatched
+from cgi_rig.readings import Readings
+from cgi_rig.solvers.checks.quality import left_out_fit
+from cgi_rig.solvers.model.problem import NO_MEAN, Problem
+from cgi_rig.solvers.model.result import OnProgress, Result, unwatched
 
 
 class Correlation:
@@ -32,7 +32,7 @@ class Correlation:
             uniform -= gain * np.quantile(image - image.mean(), 0.01)
         image = uniform + gain * (image - image.mean()).reshape(problem.shape)
         on_progress(1.0)
-        fit = partial(held_out_fit, readings, image, self.solve)
+        fit = partial(left_out_fit, readings, image, self.solve)
         return Result(image, len(readings), notes=notes, find_fit=fit)
 
 

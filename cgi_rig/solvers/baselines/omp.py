@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 from sklearn.linear_model import orthogonal_mp
 
+from cgi_rig.arguments import whole_number
 from cgi_rig.solvers.baselines.sparse import Sparse
-from cgi_rig.solvers.baselines.tuning import Estimate, Fitter
-from cgi_rig.solvers.linear import Spectrum
-from cgi_rig.solvers.options import whole_number
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.baselines.tuning import Detail, Fitter
+from cgi_rig.solvers.model.linear import Eigenvalues
+from cgi_rig.solvers.model.problem import Problem
 
 
 class Omp(Sparse):
@@ -21,17 +21,17 @@ class Omp(Sparse):
         self._sparsity = None if sparsity is None else whole_number("sparsity", sparsity, 1, 10**7)
         super().__init__(basis, 1.0 if self._sparsity else level)
 
-    def fitter(self, problem: Problem, spectrum: Spectrum) -> Fitter:
+    def fitter(self, problem: Problem, eigenvalues: Eigenvalues) -> Fitter:
         atoms, lengths = self.atoms(problem)
         data = (problem.data / problem.spread).astype(np.float32)
 
-        def fit(level: float) -> Estimate:
+        def fit(level: float) -> Detail:
             stop: dict[str, float] = {"tol": level**2 * problem.size}
             if self._sparsity:
                 stop = {"n_nonzero_coefs": min(self._sparsity, problem.size, problem.pixels)}
             with warnings.catch_warnings():  # running out of useful atoms is a fine way to end
                 warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended prematurely")
                 codes = orthogonal_mp(atoms.T, data, precompute=False, **stop)
-            return Estimate(self.to_image(problem, problem.spread * codes / lengths))
+            return Detail(self.to_image(problem, problem.spread * codes / lengths))
 
         return fit

@@ -4,11 +4,11 @@ from functools import partial
 
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from cgi_rig.solvers.held_out import held_out_fit
-from cgi_rig.solvers.options import whole_number
-from cgi_rig.solvers.problem import Problem
-from cgi_rig.solvers.readings import Readings
-from cgi_rig.solvers.result import OnProgress, Result, unwatched
+from cgi_rig.arguments import whole_number
+from cgi_rig.readings import Readings
+from cgi_rig.solvers.checks.quality import left_out_fit
+from cgi_rig.solvers.model.problem import Problem
+from cgi_rig.solvers.model.result import OnProgress, Result, unwatched
 
 _TOLERANCE = 1e-9
 
@@ -32,5 +32,5 @@ class Pinv:
         image = flat.reshape(problem.shape)
         on_progress(1.0)
         return Result(
-            image, len(readings), find_fit=partial(held_out_fit, readings, image, self.solve)
+            image, len(readings), find_fit=partial(left_out_fit, readings, image, self.solve)
         )

@@ -12,15 +12,15 @@ from cgi_rig.errors import look_up
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.baselines.pursuit import least_l1
 from cgi_rig.solvers.baselines.tuning import Tuned
-from cgi_rig.solvers.matrix import pixel_columns
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.model.matrix import pixel_columns
+from cgi_rig.solvers.model.problem import Problem
 
 _ROUGH_LEVEL, _ROUGH_STEPS = 0.02, 80
 _SEEN, _BY_CHANCE = 0.8, 3.5
 
 
 @dataclass(frozen=True)
-class Transform:
+class SparseBasis:
     """Orthonormal, over the first two axes."""
 
     analyse: Callable[[Array], Array]
@@ -29,9 +29,9 @@ class Transform:
 
 
 _COSINES = {"axes": (0, 1), "norm": "ortho"}
-TRANSFORMS = {
-    "dct": Transform(partial(fft.dctn, **_COSINES), partial(fft.idctn, **_COSINES)),
-    "pixels": Transform(np.asarray, np.asarray, 1.15),  # where in doubt, cosines fail more gently
+SPARSE_BASES = {
+    "dct": SparseBasis(partial(fft.dctn, **_COSINES), partial(fft.idctn, **_COSINES)),
+    "pixels": SparseBasis(np.asarray, np.asarray, 1.15),  # where in doubt, cosines fail more gently
 }
 
 
@@ -40,12 +40,12 @@ class Sparse(Tuned):
 
     def __init__(self, basis: str | None = None, level: float | None = None) -> None:
         super().__init__(level)
-        self._choices = list(TRANSFORMS.values())
+        self._choices = list(SPARSE_BASES.values())
         if basis is not None:
-            self._choices = [look_up("basis", basis, TRANSFORMS)]
+            self._choices = [look_up("basis", basis, SPARSE_BASES)]
 
     def settled(self, problem: Problem) -> Self:
-        def norm(transform: Transform) -> float:
+        def norm(transform: SparseBasis) -> float:
             codes = sparsest_codes(problem, transform, _ROUGH_LEVEL, _ROUGH_STEPS)
             return transform.handicap * float(np.sum(np.sqrt(np.abs(codes))))
 
@@ -55,7 +55,7 @@ class Sparse(Tuned):
         return twin
 
     @property
-    def transform(self) -> Transform:
+    def transform(self) -> SparseBasis:
         return self._choices[0]
 
     def to_image(self, problem: Problem, codes: Array) -> Array:
@@ -77,7 +77,7 @@ class Sparse(Tuned):
         return columns, lengths
 
 
-def sparsest_codes(problem: Problem, transform: Transform, level: float, steps: int) -> Array:
+def sparsest_codes(problem: Problem, transform: SparseBasis, level: float, steps: int) -> Array:
     """The codes of least ℓ₁ norm among those that fit the data to within a level."""
     data = problem.data / (length := np.linalg.norm(problem.data))
     gain = np.linalg.norm(problem.adjoint(data))

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from skimage.restoration import denoise_tv_chambolle
 
-from cgi_rig.solvers.baselines.tuning import Estimate, Fitter, Tuned
-from cgi_rig.solvers.linear import Spectrum, correct
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.baselines.tuning import Detail, Fitter, Tuned
+from cgi_rig.solvers.model.linear import Eigenvalues, correct
+from cgi_rig.solvers.model.problem import Problem
 
 _WEIGHT = 0.35  # of the noise that the readings put on a pixel
 _SMOOTHING = 0.25  # the denoiser's weight, over the image's spread
@@ -18,12 +18,12 @@ _OVERSHOOT = 1.6
 class TotalVariation(Tuned):
     """Minimises ½‖data − Ax‖² + λ·TV(x), with λ in proportion to the level."""
 
-    def fitter(self, problem: Problem, spectrum: Spectrum) -> Fitter:
+    def fitter(self, problem: Problem, eigenvalues: Eigenvalues) -> Fitter:
         image, dual, correction = np.zeros((3, problem.pixels))
-        column = math.sqrt(spectrum.trace / problem.pixels)
-        spread = math.sqrt(spectrum.image_variance(problem))
+        column = math.sqrt(eigenvalues.trace / problem.pixels)
+        spread = math.sqrt(eigenvalues.image_variance(problem))
 
-        def fit(level: float) -> Estimate:
+        def fit(level: float) -> Detail:
             nonlocal image, dual, correction
             smoothing = _SMOOTHING * spread
             ridge = _WEIGHT * level * problem.spread * column / smoothing
@@ -35,6 +35,6 @@ class TotalVariation(Tuned):
                 dual = noisy - image
                 if np.std(image - before) < _SETTLED * spread:
                     break
-            return Estimate(image)
+            return Detail(image)
 
         return fit

@@ -18,7 +18,7 @@ MEAN_STD = 5.0
 SPREAD_RANGE = (1e-3, 10.0)
 NUISANCE_LOG_ODDS = -4.0
 NUISANCE_STD = 10.0  # times that of a lit pixel, for each pixel
-_HELD_SWEEPS = 30  # until some pixels are lit, the slab would wander over its prior
+_FIXED_SLAB_SWEEPS = 30  # until some pixels are lit, the slab would wander over its prior
 _MEAN, _SPREAD, _NOISE = range(3)
 
 
@@ -56,7 +56,7 @@ class Chain:
             design.size,
             self.support.log_odds,
             least_noise,
-            self._sweeps > _HELD_SWEEPS,
+            self._sweeps > _FIXED_SLAB_SWEEPS,
             self._rng,
             self.values,
             self.lit,

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cgi_rig.patterns.source import Array, Shape
-from cgi_rig.solvers.linear import Spectrum
-from cgi_rig.solvers.matrix import pixel_columns
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.model.linear import Eigenvalues
+from cgi_rig.solvers.model.matrix import pixel_columns
+from cgi_rig.solvers.model.problem import Problem
 
 _USUAL_LIT_SHARE = 0.15
 _COMMON_SHARE = 0.1  # of the patterns' power: more than zero-mean patterns have by chance
@@ -49,7 +49,9 @@ class Design:
         return np.asarray(self.image_unit * flat, dtype=np.float64)
 
 
-def design_for(problem: Problem, spectrum: Spectrum, image_unit: float | None = None) -> Design:
+def design_for(
+    problem: Problem, eigenvalues: Eigenvalues, image_unit: float | None = None
+) -> Design:
     """`image_unit` is that of an earlier design, whose chains are to be carried on."""
     weights, pixels = problem.weights, problem.pixels
     terms = weights * np.vstack([problem.sums, problem.slow.T])
@@ -76,7 +78,7 @@ def design_for(problem: Problem, spectrum: Spectrum, image_unit: float | None = 
         background[0] = length / np.linalg.norm(terms[0])
 
     if image_unit is None:
-        image_unit = float(np.sqrt(spectrum.image_variance(problem) / _USUAL_LIT_SHARE))
+        image_unit = float(np.sqrt(eigenvalues.image_variance(problem) / _USUAL_LIT_SHARE))
     unit = float(image_unit * length)
     data = (data / unit).astype(np.float32)
     size = len(data) - int(centred)

@@ -8,13 +8,14 @@ from functools import partial
 
 import numpy as np
 
+from cgi_rig.arguments import positive, whole_number
 from cgi_rig.patterns.source import Shape
-from cgi_rig.solvers.held_out import held_out_fit
-from cgi_rig.solvers.linear import measure_spectrum
-from cgi_rig.solvers.options import positive, whole_number
-from cgi_rig.solvers.problem import Problem
-from cgi_rig.solvers.readings import Readings
-from cgi_rig.solvers.result import OnProgress, Result, unwatched
+from cgi_rig.readings import Readings
+from cgi_rig.solvers.checks.quality import left_out_fit
+from cgi_rig.solvers.model.linear import measure_eigenvalues
+from cgi_rig.solvers.model.problem import Problem
+from cgi_rig.solvers.model.result import OnProgress, Result, unwatched
+from cgi_rig.solvers.model.screening import Screening
 from cgi_rig.solvers.sampling.annealing import Draws, anneal, plausible, pooled, r_hat
 from cgi_rig.solvers.sampling.chain import Chain
 from cgi_rig.solvers.sampling.design import Design, design_for
@@ -24,7 +25,6 @@ from cgi_rig.solvers.sampling.supports import (
     Support,
     polya_gamma_sampler,
 )
-from cgi_rig.solvers.screening import Sieve
 
 _PIXELS, _SWEEPS = (256, 4096), (1400, 400)  # with more readings the data leave less to search
 _MIN_WARM_SWEEPS = 40
@@ -42,9 +42,9 @@ DISAGREE = (
 
 
 @dataclass(frozen=True)
-class _Past:
+class _LastChains:
     chains: list[Chain]
-    sieve: Sieve
+    screening: Screening
     image_unit: float
 
 
@@ -53,33 +53,33 @@ class _Sampler(ABC):
         self._sweeps = None if sweeps is None else whole_number("sweeps", sweeps, 10, 10**7)
         self._chains = whole_number("chains", chains, 1, 1000)
         self._seed = whole_number("seed", seed, 0, 2**63)
-        self._past: _Past | None = None
+        self._past: _LastChains | None = None
 
     @abstractmethod
     def support(self, shape: Shape) -> Support: ...
 
     def solve(self, readings: Readings, on_progress: OnProgress = unwatched) -> Result:
         whole = Problem(readings)
-        spectrum = measure_spectrum(whole)
-        if spectrum.trace <= 0 or whole.blank:
+        eigenvalues = measure_eigenvalues(whole)
+        if eigenvalues.trace <= 0 or whole.blank:
             return whole.blank_result()
         past = self._past
-        if past and not len(past.sieve.kept) <= len(readings) < 2 * len(past.sieve.kept):
+        if past and not len(past.screening.kept) <= len(readings) < 2 * len(past.screening.kept):
             past = None
-        sieve = Sieve(whole, spectrum, past.sieve if past else None)
+        screening = Screening(whole, eigenvalues, past.screening if past else None)
         sweeps = self._sweeps or int(np.interp(whole.pixels, _PIXELS, _SWEEPS))
         if past:
-            new_share = 1 - len(past.sieve.kept) / len(readings)
+            new_share = 1 - len(past.screening.kept) / len(readings)
             sweeps = max(_MIN_WARM_SWEEPS, math.ceil(2 * new_share * sweeps))
         for round_ in range(_ROUNDS):
-            problem, kept = sieve.problem, sieve.kept
-            design = design_for(problem, spectrum, past.image_unit if past else None)
+            problem, kept = screening.problem, screening.kept
+            design = design_for(problem, eigenvalues, past.image_unit if past else None)
             chains, draws, agreement = self._sample(problem, design, past, sweeps, on_progress)
             posterior = pooled(draws)
             errors = design.bucket_unit * posterior.residual
-            if round_ == _ROUNDS - 1 or not sieve.revise(posterior.mean, errors):
+            if round_ == _ROUNDS - 1 or not screening.revise(posterior.mean, errors):
                 break
-        self._past = _Past(chains, sieve, design.image_unit)
+        self._past = _LastChains(chains, screening, design.image_unit)
         on_progress(1.0)
 
         image = posterior.mean.reshape(whole.shape)
@@ -94,14 +94,14 @@ class _Sampler(ABC):
             lit_probability=posterior.lit.reshape(whole.shape),
             r_hat=agreement,
             find_std=partial(np.sqrt, posterior.variance.reshape(whole.shape)),
-            find_fit=partial(held_out_fit, problem.readings, image, self._solve_afresh, slow=True),
+            find_fit=partial(left_out_fit, problem.readings, image, self._solve_afresh, slow=True),
         )
 
     def _sample(
         self,
         problem: Problem,
         design: Design,
-        past: _Past | None,
+        past: _LastChains | None,
         sweeps: int,
         on_progress: OnProgress,
     ) -> tuple[list[Chain], list[Draws], float]:

@@ -145,12 +145,12 @@ def _draw_field(
             if variances[row, column] == 0:
                 break
             v, old = across[column], coefficients[row, column]
-            match, held = 0.0, 0.0
+            match, curvature = 0.0, 0.0
             for x in range(width):
                 match += v[x] * (pull[x] - stiffness[x] * change[x])
-                held += v[x] * v[x] * stiffness[x]
-            precision = held + 1 / variances[row, column]
-            new = (match + held * old) / precision + normals[row, column] / np.sqrt(precision)
+                curvature += v[x] * v[x] * stiffness[x]
+            precision = curvature + 1 / variances[row, column]
+            new = (match + curvature * old) / precision + normals[row, column] / np.sqrt(precision)
             coefficients[row, column] = new
             for x in range(width):
                 change[x] += (new - old) * v[x]

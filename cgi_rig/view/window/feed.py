@@ -32,7 +32,7 @@ class Choice:
 
 
 @dataclass(frozen=True, eq=False)
-class Progress:
+class Snapshot:
     """A run as it stands. `blocks` are those of `Run.blocks`."""
 
     run: Run
@@ -60,7 +60,7 @@ class Feed:
 
     path: Path
     choice: Choice
-    progress: Progress | None = None
+    snapshot: Snapshot | None = None
     picture: Picture | None = None
     errors: tuple[Picture, Array | None] | None = None
     qualities: dict[tuple[str, int], float] = field(default_factory=dict)
@@ -87,16 +87,16 @@ class Feed:
             stored = stored_readings(self.path), access.is_recording(self.path)
             if stored != self._stored:
                 run = open_run(self.path, recent=stored[1])
-                self.progress, self._stored = Progress(run, run.blocks(), stored[1]), stored
+                self.snapshot, self._stored = Snapshot(run, run.blocks(), stored[1]), stored
 
     def _solve(self) -> None:
-        choice, progress = self.choice, self.progress
+        choice, snapshot = self.choice, self.snapshot
         warm_up(choice.solver)
-        if not progress or self._solved == (
-            task := (choice, None if choice.first else progress.run)
+        if not snapshot or self._solved == (
+            task := (choice, None if choice.first else snapshot.run)
         ):
             return
-        self._solved, self.trouble, run = task, "", progress.run
+        self._solved, self.trouble, run = task, "", snapshot.run
 
         def go_on(_: float) -> None:
             if self.choice != choice:
@@ -104,7 +104,7 @@ class Feed:
                 raise _SupersededError
 
         # Once the run has ended, from cold, so that the image is the one that `reconstruct` gives.
-        solver = self._solvers.pop(choice.solver, None) if progress.recording else None
+        solver = self._solvers.pop(choice.solver, None) if snapshot.recording else None
         solver = solver or RunSolver(choice.solver)
         if result := solver.solve(run, choice.first, go_on):
             rows = np.flatnonzero(run.valid)[: choice.first]
@@ -114,10 +114,10 @@ class Feed:
 
     def _check(self) -> None:
         """The newest picture's errors and quality, and in spare time earlier ones' quality."""
-        picture, progress = self.picture, self.progress
-        if not picture or not progress:
+        picture, snapshot = self.picture, self.snapshot
+        if not picture or not snapshot:
             return
-        run, solver = progress.run, picture.choice.solver
+        run, solver = snapshot.run, picture.choice.solver
         if not self.errors or self.errors[0] is not picture:
             try:
                 self.errors = picture, picture.result.std
@@ -128,7 +128,7 @@ class Feed:
                 **self.qualities,
                 (solver, run.skipped + picture.count): picture.result.quality,
             }
-        elif not progress.recording:
+        elif not snapshot.recording:
             valid = int(run.valid.sum())
             known = np.array([count for name, count in self.qualities if name == solver] or [0])
             for count in valid * np.arange(1, _CURVE_POINTS) // _CURVE_POINTS:

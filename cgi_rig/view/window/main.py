@@ -10,13 +10,13 @@ from PySide6 import QtCore, QtWidgets  # before pyqtgraph, which takes the Qt th
 import pyqtgraph as pg
 
 from cgi_calibration.diagnosis import diagnose
-from cgi_rig.acquisition.recorder import stored_vitals
+from cgi_rig.acquisition.run.recorder import stored_vitals
 from cgi_rig.errors import CgiRigError
 from cgi_rig.solvers import SOLVERS
-from cgi_rig.solvers.problem import MIN_READINGS
+from cgi_rig.solvers.model.problem import MIN_READINGS
 from cgi_rig.store import access
 from cgi_rig.view.image_file import check_image_path, save_image
-from cgi_rig.view.window.feed import Choice, Feed, Progress
+from cgi_rig.view.window.feed import Choice, Feed, Snapshot
 from cgi_rig.view.window.panels import ImagePanel, QualityPanel, TracePanel
 
 _SIZE = QtCore.QSize(1200, 680)
@@ -96,30 +96,30 @@ class Window(QtWidgets.QWidget):
 
     def _catch_up(self) -> None:
         feed = self.feed
-        progress, picture, errors = feed.progress, feed.picture, feed.errors
+        snapshot, picture, errors = feed.snapshot, feed.picture, feed.errors
         self.save.setEnabled(picture is not None)
-        self.stop.setEnabled(bool(progress and progress.recording))
-        if not progress:
+        self.stop.setEnabled(bool(snapshot and snapshot.recording))
+        if not snapshot:
             self.status.setText("Finding the frames in the light…")
             return
-        run, unit = progress.run, progress.run.settings.get("trace", {}).get("unit", "")
-        if new_progress := self._is_new("progress", progress):
-            self._show_progress(progress)
+        run, unit = snapshot.run, snapshot.run.settings.get("trace", {}).get("unit", "")
+        if new_snapshot := self._is_new("snapshot", snapshot):
+            self._show_snapshot(snapshot)
         if picture and self._is_new("picture", picture):
             source = f"{picture.choice.solver}, {picture.result.readings} readings"
             self.setWindowTitle(f"{feed.path.name}: {source}")
             self._image.show(f"Image by {source}", picture.result.image, unit)
-            self._trace.show_trace(progress, picture, unit)
-            self._trace.show_blocks(progress, picture)
-        elif new_progress:
-            self._trace.show_blocks(progress, picture)
+            self._trace.show_trace(snapshot, picture, unit)
+            self._trace.show_blocks(snapshot, picture)
+        elif new_snapshot:
+            self._trace.show_blocks(snapshot, picture)
         if errors and self._is_new("errors", errors):
             solver, std = errors[0].choice.solver, errors[1]
             title = f"{solver} gives no errors" if std is None else "Standard error"
             self._errors.show(title, std, unit, from_zero=True)
         if picture and self._is_new("qualities", qualities := feed.qualities):
             points = [(n, q) for (name, n), q in qualities.items() if name == picture.choice.solver]
-            self._quality.show(points, run.wanted if progress.recording else 0)
+            self._quality.show(points, run.wanted if snapshot.recording else 0)
         solving = " (solving…)" * bool(picture and picture.choice != feed.choice)
         first = feed.choice.first
         self._place.setText((f"The first {first} readings" if first else "All readings") + solving)
@@ -128,13 +128,13 @@ class Window(QtWidgets.QWidget):
             "\n".join(filter(None, [self._said, feed.trouble, *self._found, *notes]))
         )
 
-    def _show_progress(self, progress: Progress) -> None:
-        run = progress.run
+    def _show_snapshot(self, snapshot: Snapshot) -> None:
+        run = snapshot.run
         vitals, valid = stored_vitals(run), int(run.valid.sum())
         self._found = [str(finding) for finding in diagnose(vitals)] if vitals else []
         if vitals and not self._found:
             self._found = ["The doctor has found nothing wrong so far."]
-        self.status.setText(_status(progress))
+        self.status.setText(_status(snapshot))
         with QtCore.QSignalBlocker(self.scrubber):
             self.scrubber.setRange(min(MIN_READINGS, valid), valid)
             self.scrubber.setPageStep(max(1, valid // 10))
@@ -174,10 +174,10 @@ def _label(text: str = "") -> QtWidgets.QLabel:
     return QtWidgets.QLabel(text, textFormat=QtCore.Qt.TextFormat.PlainText)
 
 
-def _status(progress: Progress) -> str:
-    run = progress.run
+def _status(snapshot: Snapshot) -> str:
+    run = snapshot.run
     valid, wanted = int(run.valid.sum()), run.wanted
-    state = "Recording" if progress.recording else "Finished" if run.finished else "Stopped"
+    state = "Recording" if snapshot.recording else "Finished" if run.finished else "Stopped"
     stored = (
         f"{run.skipped + len(run)} readings" if run.continuous else f"{valid} of {wanted} readings"
     )
@@ -190,6 +190,6 @@ def _status(progress: Progress) -> str:
         left_s = [] if run.continuous else [(wanted - valid) / rate_hz]
         if seconds := run.settings.get("course", {}).get("seconds"):
             left_s.append(max(seconds - run.rig_seconds, 0))
-        if progress.recording and left_s:
+        if snapshot.recording and left_s:
             facts.append("{:.0f}:{:02.0f} left".format(*divmod(round(min(left_s)), 60)))
     return "   ·   ".join(facts)

@@ -7,7 +7,7 @@ import pyqtgraph as pg
 
 from cgi_rig.patterns.source import Array
 from cgi_rig.view.image_file import grey_range
-from cgi_rig.view.window.feed import Picture, Progress
+from cgi_rig.view.window.feed import Picture, Snapshot
 
 _BLUE, _RED, _RED_WASH = "#1f77b4", "#d62728", (214, 39, 40, 60)
 _MARGIN_PX = 8
@@ -85,10 +85,10 @@ class TracePanel:
         for plot in (self._plot, self._strip):
             plot.getAxis("left").setWidth(55)
 
-    def show_blocks(self, progress: Progress, picture: Picture | None) -> None:
-        blocks = progress.blocks[np.isfinite(progress.blocks[:, 0])]
+    def show_blocks(self, snapshot: Snapshot, picture: Picture | None) -> None:
+        blocks = snapshot.blocks[np.isfinite(snapshot.blocks[:, 0])]
         self._strip.clear()
-        self._strip.setVisible("sittings" in progress.run.settings)
+        self._strip.setVisible("sittings" in snapshot.run.settings)
         for chosen, colour in ((blocks[:, 2] > 0, "#b9d5ea"), (blocks[:, 2] == 0, _RED)):
             if chosen.any():
                 starts_s, ends_s, _ = blocks[chosen].T
@@ -99,18 +99,18 @@ class TracePanel:
         if picture and picture.trace and len(picture.trace[0]):
             self._strip.addItem(pg.InfiniteLine(picture.trace[0][-1], pen=pg.mkPen("k", width=2)))
 
-    def show_trace(self, progress: Progress, picture: Picture, unit: str) -> None:
+    def show_trace(self, snapshot: Snapshot, picture: Picture, unit: str) -> None:
         self._plot.clear()
         if not picture.trace or not len(picture.trace[0]):
             self._plot.setTitle("Readings as they were imported")
             self._plot.plot(
-                progress.run.buckets[progress.run.valid], pen=_BLUE, autoDownsample=True
+                snapshot.run.buckets[snapshot.run.valid], pen=_BLUE, autoDownsample=True
             )
             return
-        (times_s, light), run = picture.trace, progress.run
+        (times_s, light), run = picture.trace, snapshot.run
         first_s, last_s, low, high = times_s[0], times_s[-1], light.min(), light.max()
         seen = (run.times_s > first_s) & (run.times_s < last_s)
-        near = progress.blocks[(progress.blocks[:, 1] > first_s) & (progress.blocks[:, 0] < last_s)]
+        near = snapshot.blocks[(snapshot.blocks[:, 1] > first_s) & (snapshot.blocks[:, 0] < last_s)]
         if run.settings["mode"] == "held":
             edges_s = run.times_s[seen]
         else:

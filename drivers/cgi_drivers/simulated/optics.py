@@ -14,7 +14,7 @@ from cgi_drivers.simulated.engines import Engine, Floats
 from cgi_drivers.simulated.scenes import load_scene, on_pattern_grid
 from cgi_drivers.simulated.settings import SimulatorSettings
 
-Witness = Callable[[float, Frame], None]
+OnLight = Callable[[float, Frame], None]
 """Told when each refresh's light starts, and which frame it shows: the truth, for tests."""
 
 _EXPANDED = np.rint(np.interp(np.arange(256), [16, 235], [0, 255])).astype(np.uint8)
@@ -35,12 +35,12 @@ class Optics:
         shape: tuple[int, int],
         box: Box,
         channels: tuple[str, ...],
-        witness: Witness | None = None,
+        on_light: OnLight | None = None,
     ) -> None:
         self.truth = on_pattern_grid(load_scene(settings.scene), shape, box, settings)
         self.channels, self.box = channels, box
         self.lock = threading.Lock()
-        self._settings, self._engine, self._witness = settings, engine, witness
+        self._settings, self._engine, self._on_light = settings, engine, on_light
         self._rng = np.random.default_rng([settings.seed, 1])
         self._shares = self.truth.ravel() / (self.truth.sum() or 1.0)
         self._widths_s = engine.widths / settings.refresh_hz
@@ -113,8 +113,8 @@ class Optics:
                 at_s = start_s + self._rng.uniform(0, 1 / settings.refresh_hz - length_s)
                 height_v = settings.light_v * self._rng.uniform(*_SPIKE_OVER_LIGHT)
                 self._spikes.append((at_s, length_s, height_v))
-            if self._witness:
-                self._witness(start_s, self._showing[0])
+            if self._on_light:
+                self._on_light(start_s, self._showing[0])
             self._next_refresh += 1
         if trains:
             first_s = self._start_s(self._next_refresh - len(trains))

@@ -7,9 +7,9 @@ import pytest
 import cgi_rig
 from cgi_drivers import Chunk, DeviceError
 from cgi_rig import make_patterns, simulated_rig
-from cgi_rig.acquisition.devices import open_devices
-from cgi_rig.acquisition.loop import record
+from cgi_rig.acquisition.run.loop import record
 from cgi_rig.errors import BenchError, InputError
+from cgi_rig.rig.devices import open_devices
 
 PATTERNS = make_patterns("random", 16, 600)
 

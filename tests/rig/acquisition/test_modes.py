@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cgi_rig import make_patterns
-from cgi_rig.acquisition.rig import parse_rig
 from cgi_rig.errors import CgiRigError
+from cgi_rig.rig.file import parse_rig
 from tests.pairing import acquire_and_check, faulty_bench
 
 

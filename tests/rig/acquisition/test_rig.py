@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cgi_rig import load_rig
-from cgi_rig.acquisition.rig import Rig, parse_rig
 from cgi_rig.errors import InputError
+from cgi_rig.rig.file import Rig, parse_rig
 
 CLEAN = (
     '[projector]\nkind = "simulated"\n[detector]\nkind = "simulated"\n[simulator]\nlag_ms = 20\n'

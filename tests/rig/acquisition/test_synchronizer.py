@@ -6,7 +6,7 @@ import pytest
 from cgi_calibration.diagnosis import Vitals
 from cgi_calibration.estimate import Estimate
 from cgi_drivers import Chunk, Stream
-from cgi_rig.acquisition.schedule import BLACK, WHITE, Block, Preamble, Shown
+from cgi_rig.acquisition.plan.schedule import BLACK, WHITE, Block, LeadIn, Shown
 from cgi_rig.acquisition.sync.judge import Judge
 from cgi_rig.acquisition.sync.markers import MarkerLocator
 from cgi_rig.acquisition.sync.synchronizer import Synchronizer
@@ -27,12 +27,12 @@ def volts(frame):
 def synchronize(blocks, tamper=lambda lit: None, interleave=True):
     """`tamper` changes what the first block really lit."""
     lit, shown = [], []
-    for passage in [Preamble.for_markers(greys=False), *blocks]:
-        shown.append(Shown(passage, (len(lit) + np.arange(len(passage.frames))) / 60))
-        frames = list(passage.frames[:, 0])
-        if passage is blocks[0]:
+    for section in [LeadIn.for_markers(greys=False), *blocks]:
+        shown.append(Shown(section, (len(lit) + np.arange(len(section.frames))) / 60))
+        frames = list(section.frames[:, 0])
+        if section is blocks[0]:
             tamper(frames)
-        lit += (frames + REST)[: len(passage.frames) + 25]
+        lit += (frames + REST)[: len(section.frames) + 25]
     samples = np.concatenate([np.zeros(LAG), np.repeat([volts(f) for f in lit], SAMPLES)])
     samples += 0.1 + np.random.default_rng(1).normal(0, 1e-3, len(samples))
     ends = range(480, len(samples), 480)
@@ -82,9 +82,9 @@ def test_one_unseen_slip_makes_the_length_wrong(tamper):
     assert report.slipping
 
 
-def test_slips_that_cancel_move_a_sentinel_between_them():
+def test_slips_that_cancel_move_a_check_frame_between_them():
     _, (stored,) = synchronize([block(stride=8)], slip(7, 18))
-    assert set(stored.reasons) == {"sentinel out of place"}
+    assert set(stored.reasons) == {"check frame out of place"}
 
 
 @pytest.mark.parametrize(("skipped", "repeated"), [(8, 15), (15, 8), (10, 11), (27, 4)])

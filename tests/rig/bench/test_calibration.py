@@ -4,7 +4,7 @@ import tomli_w
 
 import cgi_rig
 from cgi_rig.errors import BenchError, InputError
-from cgi_rig.solvers.metrics import in_units_of, psnr
+from cgi_rig.solvers.checks.metrics import in_units_of, psnr
 from tests.benches import bench, healthy, true_values
 
 

@@ -12,7 +12,7 @@ from rich.console import Console
 
 import cgi_rig
 from cgi_rig.online.follow import Update
-from cgi_rig.solvers.metrics import in_units_of, psnr
+from cgi_rig.solvers.checks.metrics import in_units_of, psnr
 from cgi_rig.view.terminal import TerminalView
 from tests.cases import built_in, measure
 

@@ -7,7 +7,7 @@ import pytest
 import cgi_rig
 from cgi_rig import make_patterns, simulated_rig
 from cgi_rig.errors import InputError
-from cgi_rig.solvers.metrics import in_units_of, psnr
+from cgi_rig.solvers.checks.metrics import in_units_of, psnr
 
 
 def score(run):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cgi_rig
-from cgi_rig.solvers.metrics import in_units_of, psnr
+from cgi_rig.solvers.checks.metrics import in_units_of, psnr
 from tests.cases import CASES, benchmark_cases, built_in, measure, scenes_in, spoil
 
 FLOORS_DB = {

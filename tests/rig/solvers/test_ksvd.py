@@ -4,7 +4,7 @@ from scipy import fft
 
 import cgi_rig
 from cgi_rig.errors import InputError
-from cgi_rig.solvers.dictionary import checked_dictionary
+from cgi_rig.solvers.priors.dictionary import checked_dictionary
 
 
 def test_it_learns_atoms_that_fit_its_pictures_better_than_cosines():

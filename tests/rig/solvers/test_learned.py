@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 import cgi_rig
 from cgi_rig.solvers import checked_readings
-from cgi_rig.solvers.denoiser import SHIPPED_PATH, Denoiser
-from cgi_rig.solvers.linear import measure_spectrum
-from cgi_rig.solvers.metrics import psnr
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.checks.metrics import psnr
+from cgi_rig.solvers.model.linear import measure_eigenvalues
+from cgi_rig.solvers.model.problem import Problem
+from cgi_rig.solvers.priors.denoiser import SHIPPED_PATH, Denoiser
 from tests.cases import built_in, measure, unlike_the_benchmark
 
 
@@ -47,7 +47,7 @@ def test_amp_is_chosen_from_the_patterns_themselves(count):
     blocky = np.kron(rng.integers(0, 2, (count, 16, 16)), np.ones((2, 2)))
     families = [cgi_rig.make_patterns(name, 32, count) for name in ("speckle", "walsh", "fourier")]
     chosen = [
-        measure_spectrum(Problem(checked_readings(patterns, np.zeros(count)))).random
+        measure_eigenvalues(Problem(checked_readings(patterns, np.zeros(count)))).random
         for patterns in (*independent, blocky, *families)
     ]
     assert chosen == [True] * 3 + [False] * 4

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from cgi_rig.solvers import checked_readings
-from cgi_rig.solvers.linear import correct, measure_spectrum
-from cgi_rig.solvers.problem import Problem
+from cgi_rig.solvers.model.linear import correct, measure_eigenvalues
+from cgi_rig.solvers.model.problem import Problem
 from tests.cases import built_in, measure
 
 
@@ -18,10 +18,12 @@ def problem_and_matrix(family, count):
 )
 def test_the_probed_spectrum_counts_degrees_of_freedom_as_the_true_one_does(family, count):
     problem, matrix = problem_and_matrix(family, count)
-    values, spectrum = np.linalg.svd(matrix, compute_uv=False) ** 2, measure_spectrum(problem)
+    values, eigenvalues = np.linalg.svd(matrix, compute_uv=False) ** 2, measure_eigenvalues(problem)
     for ridge in values.max() * np.array([0.003, 0.1, 1]):
-        assert spectrum.fitted(ridge) == pytest.approx(np.sum(values / (values + ridge)), rel=0.15)
-    assert spectrum.flat == (family == "walsh")
+        assert eigenvalues.fitted(ridge) == pytest.approx(
+            np.sum(values / (values + ridge)), rel=0.15
+        )
+    assert eigenvalues.flat == (family == "walsh")
 
 
 def test_repeated_corrections_reach_the_ridge_solution():

@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import cgi_rig
-from cgi_rig.solvers.metrics import nmse, psnr
+from cgi_rig.solvers.checks.metrics import nmse, psnr
 from cgi_rig.solvers.sampling import chain, supports
 from cgi_rig.solvers.sampling.design import Design
 from tests.cases import CLUSTERS, built_in, gaussian_case, measure, spoil

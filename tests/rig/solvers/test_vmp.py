@@ -3,8 +3,8 @@ from scipy import special
 
 import cgi_rig
 from cgi_rig.solvers import checked_readings, patch_prior
-from cgi_rig.solvers.dictionary import shipped_dictionary
-from cgi_rig.solvers.metrics import psnr
+from cgi_rig.solvers.checks.metrics import psnr
+from cgi_rig.solvers.priors.dictionary import shipped_dictionary
 from cgi_rig.solvers.vmp_dense import dense_vmp
 from tests.cases import built_in, measure
 

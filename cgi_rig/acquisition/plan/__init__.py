@@ -1,0 +1,1 @@
+"""What to show next, and the frames that show it."""

@@ -1,0 +1,1 @@
+"""The measurement model, and what is wrong with the readings by it."""

@@ -1,0 +1,1 @@
+"""What images are like: a trained denoiser, and a dictionary of patches."""
