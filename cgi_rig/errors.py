@@ -16,6 +16,10 @@ class BenchError(CgiRigError):
     """The light does not allow the run to go on."""
 
 
+class PartError(CgiRigError):
+    """A lab's own solver, patterns or device has failed."""
+
+
 def first_few(rows: Sequence[int], most: int = 8) -> str:
     """Row numbers for a message."""
     return ", ".join(map(str, rows[:most])) + ", …" * (len(rows) > most)

@@ -4,30 +4,34 @@ import logging
 import math
 import re
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from numpy.typing import ArrayLike
+
 from cgi_drivers import DeviceError
 from cgi_rig.acquisition.resuming import planned_patterns, rig_to_resume
-from cgi_rig.acquisition.run.loop import record
+from cgi_rig.acquisition.run.loop import Experiment, record
 from cgi_rig.acquisition.run.recorder import Progress
-from cgi_rig.acquisition.segment import StopRule, stop_rule_of
-from cgi_rig.errors import CgiRigError, InputError, look_up
-from cgi_rig.online.child import Child, Wanted
+from cgi_rig.errors import CgiRigError, InputError
 from cgi_rig.online.follow import Update, follow
 from cgi_rig.online.guiding import SolverGuide
-from cgi_rig.patterns import Patterns
+from cgi_rig.patterns import Patterns, as_patterns
 from cgi_rig.patterns.adaptive import Adaptive
+from cgi_rig.plugins import Part
+from cgi_rig.processes.child import Child, Wanted
 from cgi_rig.rig.devices import open_devices
-from cgi_rig.rig.file import Rig, load_rig
-from cgi_rig.solvers import DEFAULT_SOLVER, SOLVERS
+from cgi_rig.rig.file import Rig, as_rig
+from cgi_rig.solvers import DEFAULT_SOLVER, check_solver
 from cgi_rig.solvers.model.problem import MIN_READINGS
 from cgi_rig.store import Run, open_run
-from cgi_rig.store.run import stored_readings
-from cgi_rig.store.writer import claimed, refuse_existing
+from cgi_rig.store.database import stored_readings
+from cgi_rig.store.header import StopRule, checked_notes
+from cgi_rig.store.writer import claimed, discard, refuse_existing
 
 _log = logging.getLogger(__name__)
 
@@ -42,33 +46,22 @@ _LOOK_S = 0.05
 def acquire(
     path: str | PathLike[str],
     rig: Rig | str | PathLike[str],
-    patterns: Patterns,
+    patterns: ArrayLike | Patterns,
     *,
     until: Until = None,
     continuous: bool = False,
+    notes: Mapping[str, object] | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     stop: threading.Event | None = None,
 ) -> Run:
     """Show every pattern until it has a valid reading, and store the run in a new file.
 
     It ends sooner at `until`: "settled", a time, or both. A `continuous` run goes through the
-    patterns again and again. Call it from the main thread. `on_progress` is called from another,
-    after each stored block. Setting `stop` ends the run. Whatever goes wrong, the readings so far
-    stay in the file.
+    patterns again and again. `notes` are texts and numbers to keep with it. Call it from the main
+    thread. `on_progress` is called from another, after each stored block. Setting `stop` ends the
+    run. Whatever goes wrong, the readings so far stay in the file.
     """
-    rig, path = rig if isinstance(rig, Rig) else load_rig(rig), Path(path)
-    stop_rule = checked_stop_rule(patterns, until, continuous)
-    if isinstance(patterns.source, Adaptive):  # filled in by this run, and not the caller's to see
-        patterns = replace(patterns, source=Adaptive(patterns.image_shape, len(patterns)))
-    with claimed(path, new=True):
-        aimed = rig.for_patterns(patterns.image_shape)
-        if (region := aimed.projector.region) != rig.projector.region:
-            _log.warning(
-                "The patterns cover %s, where the calibration found the object. If that has "
-                "changed or moved, run `cgi-rig calibrate` again.",
-                list(region or ()),
-            )
-        return _record_segment(path, aimed, patterns, stop_rule, None, on_progress, stop)
+    return begin(new_experiment(path, rig, patterns, until, continuous, notes), on_progress, stop)
 
 
 def resume(
@@ -78,69 +71,90 @@ def resume(
     on_progress: Callable[[Progress], None] = lambda progress: None,
     stop: threading.Event | None = None,
 ) -> Run:
-    """Go on with a run that was cut short, on its own rig unless another is given."""
-    given = rig if rig is None or isinstance(rig, Rig) else load_rig(rig, calibrated=False)
-    stored_readings(path := Path(path))
+    """Go on with a run that was cut short, on its own rig unless another is given.
+
+    If that had devices of your own, it must be given.
+    """
+    given = None if rig is None else as_rig(rig, calibrated=False)
+    if (run := open_run(path := Path(path))).finished and not run.header.imported_from:
+        return run
     with claimed(path, new=False):
-        run = open_run(path)
-        bench = rig_to_resume(run, given)
-        if run.finished:
-            return run
-        return _record_segment(
-            path, bench, planned_patterns(run), stop_rule_of(run), run, on_progress, stop
+        bench = rig_to_resume(run := run.caught_up(), given)
+        experiment = Experiment(
+            path, bench, planned_patterns(run), run.header.stop_rule, earlier=run
         )
+        return run if run.finished else _record_segment(experiment, on_progress, stop)
 
 
 def images(
     path: str | PathLike[str],
     rig: Rig | str | PathLike[str],
-    patterns: Patterns,
-    solver: str = DEFAULT_SOLVER,
+    patterns: ArrayLike | Patterns,
+    solver: Part = DEFAULT_SOLVER,
     *,
     until: Until = None,
     continuous: bool = False,
+    notes: Mapping[str, object] | None = None,
 ) -> Generator[Update]:
     """`acquire` in another process, and the image whenever it is renewed.
 
-    The run never waits for the loop over these. Leaving the loop stops it, and loses nothing.
+    The run never waits for the loop over these. Leaving the loop stops it, and loses nothing. The
+    devices of a `custom_rig` cannot move to another process, so another thread drives them.
     """
-    look_up("solver", solver, SOLVERS)
-    checked_stop_rule(patterns, until, continuous)
+    check_solver(solver)
+    experiment = new_experiment(path, rig, patterns, until, continuous, notes)
+    elsewhere = _in_a_thread if experiment.rig.open_devices else _in_a_process
+    with elsewhere(experiment) as going_well:
+        yield from follow(going_well, experiment.path, solver)
+
+
+def new_experiment(
+    path: str | PathLike[str],
+    rig: Rig | str | PathLike[str],
+    patterns: ArrayLike | Patterns,
+    until: Until = None,
+    continuous: bool = False,
+    notes: Mapping[str, object] | None = None,
+) -> Experiment:
+    """The arguments of `acquire`, checked as far as they can be without the devices."""
     refuse_existing(path)
-    rig = rig if isinstance(rig, Rig) else load_rig(rig)
-    ended: list[bool | None] = []
-    arguments = Path(path), rig, patterns, until, continuous
-    with Child(_acquire_while, arguments, ended.append, niceness=0) as child:
-
-        def going_well() -> bool:
-            if not (running := child.running) and not any(ended):
-                raise child.error or CgiRigError(f"The run broke off: {child.why_it_ended()}.")
-            return running
-
-        try:
-            yield from follow(going_well, Path(path), solver)
-        finally:
-            child.wind_up()
+    rig, stack = as_rig(rig), as_patterns(patterns).for_projector()
+    rig.with_calibration(rig.calibration)  # however its settings came about, they must still fit
+    if isinstance(stack.source, Adaptive):  # filled in by this run, and not the caller's to see
+        stack = replace(stack, source=Adaptive(stack.image_shape, len(stack)))
+    stop_rule = _stop_rule(stack, until, continuous)
+    return Experiment(Path(path), rig, stack, stop_rule, checked_notes(notes))
 
 
-def checked_stop_rule(patterns: Patterns, until: Until, continuous: bool) -> StopRule:
-    if patterns.off != 0 and not patterns.paired:
-        raise InputError(
-            f"The patterns run from {patterns.off:g} to {patterns.on:g}, but a projector needs 0 "
-            "for off, or −1 and 1 for a pair: shift them."
-        )
-    given = [until] if isinstance(until, int | float | str) else until or []
-    ends = [str(end).strip().lower() for end in given]
+def begin(
+    experiment: Experiment,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    stop: threading.Event | None = None,
+) -> Run:
+    with claimed(experiment.path, new=True):
+        aimed = experiment.rig.for_patterns(experiment.patterns.image_shape)
+        if aimed.region != experiment.rig.region:
+            _log.warning(
+                "The patterns cover %s, where the calibration found the object. If that has "
+                "changed or moved, run `cgi-rig calibrate` again.",
+                list(aimed.region or ()),
+            )
+        return _record_segment(replace(experiment, rig=aimed), on_progress, stop)
+
+
+def _stop_rule(patterns: Patterns, until: Until, continuous: bool) -> StopRule:
+    given = until if isinstance(until, Iterable) and not isinstance(until, str) else [until]
+    ends = [str(end).strip().lower() for end in given if end is not None]
     times_s = [_seconds(end) for end in ends if end not in _SETTLED]
-    stop_rule = StopRule(continuous, min(times_s, default=None), len(times_s) < len(ends))
-    if continuous and (stop_rule.until_settled or isinstance(patterns.source, Adaptive)):
+    rule = StopRule(bool(continuous), min(times_s, default=None), len(times_s) < len(ends))
+    if continuous and (rule.until_settled or isinstance(patterns.source, Adaptive)):
         raise InputError(
             "A continuous run has no one image to settle or to adapt to: end it by a time, and "
             "use walsh or designed patterns."
         )
     if continuous and len(patterns) < MIN_READINGS:
         raise InputError(f"An image needs at least {MIN_READINGS} readings: raise the count.")
-    return stop_rule
+    return rule
 
 
 def _seconds(text: str) -> float:
@@ -154,45 +168,62 @@ def _seconds(text: str) -> float:
 
 
 def _record_segment(
-    path: Path,
-    rig: Rig,
-    patterns: Patterns,
-    stop_rule: StopRule,
-    earlier: Run | None,
-    on_progress: Callable[[Progress], None],
-    stop: threading.Event | None,
+    experiment: Experiment, on_progress: Callable[[Progress], None], stop: threading.Event | None
 ) -> Run:
+    path, patterns, until_settled = (
+        experiment.path,
+        experiment.patterns,
+        experiment.stop_rule.until_settled,
+    )
     try:
         with ExitStack() as stack:
             guide = None
-            if stop_rule.until_settled or isinstance(patterns.source, Adaptive):
-                guide = SolverGuide(path, patterns, until_settled=stop_rule.until_settled)
+            if until_settled or isinstance(patterns.source, Adaptive):
+                guide = SolverGuide(path, patterns, until_settled=until_settled)
                 stack.enter_context(guide).wait_until_ready()
-            devices = stack.enter_context(open_devices(rig, patterns.image_shape))
-            record(
-                path,
-                rig,
-                devices,
-                patterns,
-                stop_rule,
-                earlier=earlier,
-                guide=guide,
-                on_progress=on_progress,
-                stop=stop,
-            )
+            devices = stack.enter_context(open_devices(experiment.rig, patterns.image_shape))
+            record(experiment, devices, guide=guide, on_progress=on_progress, stop=stop)
     except (CgiRigError, DeviceError) as error:
         with suppress(InputError):
             if stored_readings(path):
-                error.add_note(f"The readings so far are in {path}, and `cgi-rig resume` goes on.")
-            elif earlier is None:
-                path.unlink()
+                command = "`cgi-rig resume`" + " with --rig" * bool(experiment.rig.own_kinds)
+                how = "resume(path, rig)" if experiment.rig.open_devices else command
+                error.add_note(f"The readings so far are in {path}, and {how} goes on.")
+            elif experiment.earlier is None:
+                discard(path)
         raise
     return open_run(path)
 
 
-def _acquire_while(
-    wanted: Wanted, path: Path, rig: Rig, patterns: Patterns, until: Until, continuous: bool
-) -> Iterator[bool]:
+@contextmanager
+def _in_a_thread(experiment: Experiment) -> Iterator[Wanted]:
+    """Gives a function that says whether the run goes on, and raises what it has failed with."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(begin, experiment, stop=stop)
+        try:
+            yield lambda: not (run.done() and run.result())
+        finally:
+            stop.set()
+
+
+@contextmanager
+def _in_a_process(experiment: Experiment) -> Iterator[Wanted]:
+    ended: list[bool | None] = []
+    with Child(_acquire_while, (experiment,), ended.append, niceness=0) as child:
+
+        def going_well() -> bool:
+            if not (running := child.running) and not any(ended):
+                raise child.error or CgiRigError(f"The run broke off: {child.why_it_ended()}.")
+            return running
+
+        try:
+            yield going_well
+        finally:
+            child.wind_up()
+
+
+def _acquire_while(wanted: Wanted, experiment: Experiment) -> Iterator[bool]:
     stop = threading.Event()
 
     def watch() -> None:
@@ -201,5 +232,5 @@ def _acquire_while(
         stop.set()
 
     threading.Thread(target=watch, daemon=True).start()
-    acquire(path, rig, patterns, until=until, continuous=continuous, stop=stop)
+    begin(experiment, stop=stop)
     yield True

@@ -4,6 +4,8 @@ from cgi_rig.errors import InputError
 
 MAX_SIDE = 2048
 MAX_READINGS = 10_000_000
+MAX_CHANNELS = 16_384
+MAX_NOTE_CHARACTERS = 100_000
 MAX_PATTERN_BYTES = 8 << 30
 MAX_MATRIX_BYTES = 4 << 30
 MAX_DESIGN_VALUES = 1 << 28  # 8 bytes each
@@ -24,6 +26,19 @@ def check_image_shape(shape: tuple[int, int]) -> None:
 def check_count(count: int) -> None:
     if not 1 <= count <= MAX_READINGS:
         raise InputError(f"{count:,} readings is out of range: use 1 to {MAX_READINGS:,}.")
+
+
+def check_channels(count: int) -> None:
+    if count > MAX_CHANNELS:
+        raise InputError(f"{count:,} channels is over the limit of {MAX_CHANNELS:,}: bin them.")
+
+
+def check_notes(characters: int) -> None:
+    if characters > MAX_NOTE_CHARACTERS:
+        raise InputError(
+            f"The notes have {characters:,} characters, and the limit is {MAX_NOTE_CHARACTERS:,}: "
+            "keep the long ones in a file, and note its name."
+        )
 
 
 def check_pattern_bytes(size_bytes: int) -> None:

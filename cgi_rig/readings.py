@@ -1,11 +1,12 @@
 """What a solver is given: patterns and buckets, and never the truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cgi_rig import limits
 from cgi_rig.errors import InputError
 from cgi_rig.patterns import Patterns, as_patterns
 from cgi_rig.patterns.source import Array
@@ -14,12 +15,24 @@ from cgi_rig.patterns.stack import join, real_array
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """`noise` is each bucket's standard deviation, and `times` when it was taken, if known."""
+    """`buckets` has a row for each pattern and a column for each channel.
+
+    `noise` is each bucket's standard deviation, and `times_s` when each row was taken, if known.
+    Whether a row is the difference of a pair is stated by `patterns.paired`.
+    """
 
     patterns: Patterns
     buckets: Array
     noise: Array | None = None
-    times: Array | None = None
+    times_s: Array | None = None
+
+    @property
+    def channels(self) -> int:
+        return int(self.buckets.shape[1])
+
+    def channel(self, number: int) -> Readings:
+        noise = None if self.noise is None else self.noise[:, [number]]
+        return replace(self, buckets=self.buckets[:, [number]], noise=noise)
 
     def __len__(self) -> int:
         return len(self.buckets)
@@ -27,14 +40,20 @@ class Readings:
     @property
     def moments(self) -> Array:
         """The times, or failing those the order."""
-        known = self.times is not None and len(self) and np.ptp(self.times) > 0
-        return np.asarray(self.times) if known else np.arange(len(self), dtype=np.float64)
+        known = self.times_s is not None and len(self) and np.ptp(self.times_s) > 0
+        return np.asarray(self.times_s) if known else np.arange(len(self), dtype=np.float64)
 
     def select(self, key: Any) -> Readings:
         noise = None if self.noise is None else self.noise[key]
         return Readings(self.patterns.select(key), self.buckets[key], noise, self.moments[key])
 
     def then(self, later: Readings) -> Readings:
+        if later.channels != self.channels:
+            raise InputError(
+                f"The new readings have {later.channels} channels, but the earlier ones "
+                f"{self.channels}: start a new reconstruction for another detector."
+            )
+
         def both(first: Array | None, second: Array | None) -> Array | None:
             return None if first is None or second is None else np.concatenate([first, second])
 
@@ -42,7 +61,7 @@ class Readings:
             join(self.patterns, later.patterns),
             np.concatenate([self.buckets, later.buckets]),
             both(self.noise, later.noise),
-            both(self.times, later.times),
+            both(self.times_s, later.times_s),
         )
 
 
@@ -58,18 +77,26 @@ def checked_readings(
     spread = _one_each("noise level", spread, len(stack))
     if spread.min() < 0:
         raise InputError("A noise level is negative: give standard deviations.")
-    return Readings(stack, values, spread)
+    if spread.shape[1] not in (1, values.shape[1]):
+        raise InputError(
+            f"The noise levels have shape {spread.shape} and the buckets {values.shape}: give one "
+            "level for all, one for each pattern, or one for each bucket."
+        )
+    return Readings(stack, values, np.broadcast_to(spread, values.shape))
 
 
 def _one_each(what: str, given: ArrayLike, count: int) -> Array:
+    """As (count, channels)."""
     values = real_array(f"{what}s", given)
-    if values.size != count or np.squeeze(values).ndim > 1:
+    one_channel = values.size == count and np.squeeze(values).ndim <= 1
+    if not (one_channel or (values.ndim == 2 and len(values) == count and values.size)):
         raise InputError(
             f"There are {count} patterns, but the {what}s have shape {values.shape}: "
             f"give one {what} for each pattern, with the patterns as (count, height, width)."
         )
-    values = values.astype(np.float64).ravel()
-    if (bad := np.flatnonzero(~np.isfinite(values))).size:
+    values = values.astype(np.float64).reshape(count, -1)
+    limits.check_channels(values.shape[1])
+    if (bad := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:
         raise InputError(
             f"{bad.size} of the {what}s are NaN or infinite, the first at position {bad[0]} "
             "(counting from 0): leave them out, with their patterns."

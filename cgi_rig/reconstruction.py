@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cgi_rig.arguments import whole_number
 from cgi_rig.errors import InputError
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.source import Array
+from cgi_rig.plugins import Part
 from cgi_rig.solvers import (
     DEFAULT_SOLVER,
     OnProgress,
@@ -30,7 +32,7 @@ _FRAMES = 24
 def reconstruct(
     patterns: ArrayLike | Patterns | Run,
     buckets: ArrayLike | None = None,
-    solver: str = DEFAULT_SOLVER,
+    solver: Part = DEFAULT_SOLVER,
     *,
     noise: ArrayLike | None = None,
     first: int | None = None,
@@ -39,6 +41,7 @@ def reconstruct(
 ) -> Result:
     """The image behind (M, H, W) patterns and their (M,) buckets, or behind a run's valid readings.
 
+    Buckets of (M, C) give an image of (H, W, C). `solver` is a name, or a function of your own.
     `noise` is the buckets' standard deviation, if known; a run brings its own. `first` uses only
     that many readings. Other options go to the solver.
     """
@@ -46,58 +49,52 @@ def reconstruct(
     if isinstance(patterns, Run):
         if buckets is not None or noise is not None:
             raise InputError("A run has its own buckets: call reconstruct(run, solver=...).")
-        readings = valid_readings(patterns)
-    elif buckets is None:
+        return solve_run(patterns, method, first, on_progress)
+    if buckets is None:
         raise InputError("Give patterns and buckets, or a run from cgi_rig.open_run(path).")
-    else:
-        readings = checked_readings(patterns, buckets, noise)
-    if first is not None and not 0 < first <= len(readings):
+    return method.solve(_first(checked_readings(patterns, buckets, noise), first), on_progress)
+
+
+def _first(readings: Readings, first: int | None) -> Readings:
+    if first is not None and not 0 < whole_number("first", first) <= len(readings):
         raise InputError(f"Cannot use the first {first} readings: there are {len(readings)}.")
-    readings = readings.select(slice(first))
-    if not isinstance(patterns, Run):
-        return method.solve(readings, on_progress)
-    return _solve_run(patterns, readings, method, on_progress)
+    return readings.select(slice(first))
 
 
-def _solve_run(run: Run, readings: Readings, solver: Solver, on_progress: OnProgress) -> Result:
+def solve_run(run: Run, solver: Solver, first: int | None, on_progress: OnProgress) -> Result:
     """From the first of a run's valid readings; of a continuous run, the last round among those."""
+    readings = _first(run.valid_readings(), first)
     older = max(0, len(readings) - run.wanted) * run.continuous
     result = solver.solve(readings.select(slice(older, None)), on_progress)
     mapped = replace(result, set_aside=np.flatnonzero(run.valid)[older + result.set_aside])
     if (flat := run.flat_field) is None:
         return mapped
-    find_std = result.find_std
+    find_std, flat = result.find_std, flat if result.image.ndim == 2 else flat[..., None]
     return replace(
         mapped, image=result.image / flat, find_std=find_std and (lambda: find_std() / flat)
     )
 
 
-def valid_readings(run: Run) -> Readings:
-    """What a solver may see of a run."""
-    noise, times = (v if np.isfinite(v).all() else None for v in (run.noise, run.times_s))
-    return Readings(run.patterns, run.buckets, noise, times).select(run.valid)
-
-
 class RunSolver:
     """Solves a run at one length after another, carrying on from the last where that helps."""
 
-    def __init__(self, solver: str) -> None:
-        self._name, self._solver, self._count = solver, make_solver(solver), 0
+    def __init__(self, solver: Part) -> None:
+        self._part, self._solver, self._count = solver, make_solver(solver), 0
 
     def solve(
         self, run: Run, first: int | None = None, on_progress: OnProgress = unwatched
     ) -> Result | None:
         """None while there are too few readings."""
-        readings = valid_readings(run).select(slice(first))
-        if len(readings) < MIN_READINGS:
+        valid = int(run.valid.sum())
+        if (count := min(first or valid, valid)) < MIN_READINGS:
             return None
-        if run.continuous or len(readings) <= self._count:
-            self._solver = make_solver(self._name)
-        self._count = len(readings)
-        return _solve_run(run, readings, self._solver, on_progress)
+        if run.continuous or count <= self._count:
+            self._solver = make_solver(self._part)
+        self._count = count
+        return solve_run(run, self._solver, count, on_progress)
 
 
-def frames(run: Run, solver: str = DEFAULT_SOLVER, step: int | None = None) -> Iterator[Array]:
+def frames(run: Run, solver: Part = DEFAULT_SOLVER, step: int | None = None) -> Iterator[Array]:
     """The image after every `step` valid readings: a continuous run's film, or another's forming.
 
     By default there are two frames to a round of the patterns, or else 24 in all.
@@ -111,7 +108,7 @@ def frames(run: Run, solver: str = DEFAULT_SOLVER, step: int | None = None) -> I
 def frame_ends(run: Run, step: int | None = None) -> range:
     valid, wanted = int(run.valid.sum()), run.wanted
     step = max(1, wanted // 2 if run.continuous else valid // _FRAMES) if step is None else step
-    if step < 1:
+    if whole_number("step", step) < 1:
         raise InputError(f"A frame cannot come every {step} readings: use 1 or more.")
     fewest = max(min(wanted, valid) if run.continuous else 1, MIN_READINGS)
     return range(valid, fewest - 1, -step)[::-1]
@@ -120,7 +117,7 @@ def frame_ends(run: Run, step: int | None = None) -> range:
 class OnlineSolver:
     """Add readings as they come, and get the next image for a fraction of a full solve."""
 
-    def __init__(self, solver: str = DEFAULT_SOLVER, **options: Any) -> None:
+    def __init__(self, solver: Part = DEFAULT_SOLVER, **options: Any) -> None:
         self._new_solver = partial(make_solver, solver, **options)
         self._solver = self._new_solver()
         self._readings: Readings | None = None

@@ -1,4 +1,6 @@
 import os
+import sys
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -26,6 +28,16 @@ def shared_data():
     if not cases.DATA.is_dir():
         pytest.skip("needs the public data in ../shared/data")
     return cases.DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except Exception as error:
+        if "polyagamma" in str(error) and not find_spec("polyagamma"):
+            pytest.skip("needs polyagamma, which Windows is not given")
+        raise
 
 
 @pytest.hookimpl(wrapper=True)
@@ -57,3 +69,12 @@ def _no_window_unless_asked(request, monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_vendor_visa(monkeypatch):
     monkeypatch.setenv("PYVISA_LIBRARY", "@py")
+
+
+@pytest.fixture
+def forgetting_modules(tmp_path, monkeypatch):
+    """What a test imports from its own folder is gone for the next."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    yield
+    for file in tmp_path.glob("*.py"):
+        sys.modules.pop(file.stem, None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cgi_drivers.planes import parse_order
-from cgi_rig.acquisition.run.loop import record
+from cgi_rig.acquisition.run.loop import Experiment, record
 from cgi_rig.patterns import operator_for
 from cgi_rig.rig.devices import open_devices
 from cgi_rig.store import Run, open_run
@@ -36,7 +36,7 @@ def acquire_and_check(path, rig, patterns):
         lit.extend(np.tensordot(shown, devices.truth, 2))
 
     with open_devices(rig, patterns.image_shape, on_light) as devices:
-        record(path, rig, devices, patterns)
+        record(Experiment(path, rig, patterns), devices)
     run = open_run(path)
     valid = run.patterns.select(run.valid)
     true_s = run.times_s[run.valid] / (1 + rig.simulator.clock_ppm * 1e-6)

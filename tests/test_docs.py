@@ -11,6 +11,7 @@ from cgi_rig.cli import app
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FILE = re.compile(r"# (\w+\.\w+)\n")  # a block that begins so is part of that file
 PAGES = {page.name: page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 
 
@@ -22,13 +23,17 @@ def blocks(page, *languages):
 @pytest.mark.parametrize(
     "page", sorted(page for page in PAGES if blocks(page, "console", "python"))
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, forgetting_modules):
     monkeypatch.chdir(tmp_path)
     Path("rig.toml").write_text(blocks("README.md", "toml")[0][1])
     Path("plan.toml").write_text(blocks("sweeps.md", "toml")[0][1])
     names = {}
+    for _, text in blocks(page, "python", "toml"):
+        if file := FILE.match(text):
+            with Path(file[1]).open("a", encoding="utf-8") as written:
+                written.write(text)
     for language, text in blocks(page, "console", "python"):
-        if language == "python":
+        if language == "python" and not FILE.match(text):
             exec(text, names)
         for line in re.findall(r"^\$ cgi-rig (.*)", text, re.MULTILINE):
             result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)

@@ -39,7 +39,7 @@ class Recording:
     flips_s: Array
     timing: Timing
     light: Signal
-    limit: float
+    limit: float | None
     others: Mapping[str, Signal]
     """The card's other channels."""
 

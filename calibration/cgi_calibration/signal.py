@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
-def at_limit(samples: Array, limit: float) -> Array:
-    """Which samples are at either end of a detector's range."""
-    return np.asarray(np.abs(samples) >= 0.998 * limit)
+def at_limit(samples: Array, limit: float | None) -> Array:
+    """Which samples are at either end of a detector's range, if it has one."""
+    return np.asarray(np.abs(samples) >= 0.998 * (limit or np.inf))
 
 
 class Signal:

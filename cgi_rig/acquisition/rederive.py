@@ -3,23 +3,26 @@
 import heapq
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cgi_drivers import Chunk
-from cgi_rig.acquisition.modes import choose_mode
-from cgi_rig.acquisition.plan.schedule import Block, LeadIn, Shown
-from cgi_rig.acquisition.resuming import planned_patterns
+from cgi_rig.acquisition.modes import set_up
+from cgi_rig.acquisition.resuming import planned_patterns, stored_rig
 from cgi_rig.acquisition.run.recorder import Recorder, Tally
-from cgi_rig.acquisition.segment import Segment, rig_of, segments_of
+from cgi_rig.acquisition.schedule import Block, LeadIn, Shown
+from cgi_rig.arguments import number
 from cgi_rig.errors import BenchError, InputError
 from cgi_rig.patterns.adaptive import Adaptive
 from cgi_rig.store import Run, open_run, raw
-from cgi_rig.store.writer import claimed, drafted
+from cgi_rig.store.header import Segment
+from cgi_rig.store.run import as_run
+from cgi_rig.store.writer import claimed, drafted, new_header
 
 _log = logging.getLogger(__name__)
-_MEASURED = ("vitals", "white_bucket")
+_KEPT = ("notes", "finished", "rig", "calibration", "mode", "stop_rule", "trace")
 
 
 def rederive(
@@ -31,38 +34,39 @@ def rederive(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Run:
     """`settling_us` replaces the detector's settling time. `reference` may leave that diode out."""
-    old, path = run if isinstance(run, Run) else open_run(run), Path(path)
-    if settling_us is not None and not 0 <= settling_us < 1e6:
+    old, path = as_run(run), Path(path)
+    if settling_us is not None and not 0 <= number("settling_us", settling_us) < 1e6:
         raise InputError(f"A settling time of {settling_us} µs is out of range: use 0 to a second.")
-    if settling_us is not None and old.settings.get("mode") in ("markers", "patch"):
+    stored_rig(old)
+    if settling_us is not None and old.header.mode and not old.header.mode.waits_to_settle:
         raise InputError(
             "This run's buckets are means over whole frames, so a settling time changes nothing: "
             "leave that option out."
         )
-    segments = [_changed(segment, settling_us, reference) for segment in segments_of(old)]
+    segments = tuple(_changed(segment, settling_us, reference) for segment in old.header.segments)
     patterns, white_bucket = planned_patterns(old), None
-    settings = {name: value for name, value in old.settings.items() if name not in _MEASURED}
-    settings |= {"derived_from": old.path.name, "sittings": [s.as_setting() for s in segments]}
+    kept = {name: getattr(old.header, name) for name in _KEPT}
+    header = new_header(patterns, derived_from=old.path.name, segments=segments, **kept)
     arrays, tally = (
         {"truth": old.truth, "flat_field": old.flat_field},
         Tally.of(None, len(patterns)),
     )
     # The last patterns of an adaptive run that was killed may have been shown but never stored.
     known = patterns.source.ready if isinstance(patterns.source, Adaptive) else len(patterns)
-    with claimed(path, new=True), drafted(path, patterns, settings, arrays) as writer:
-        for number, segment in enumerate(segments):
-            mode = choose_mode(rig_of(old, segment.rig), segment, patterns, white_bucket)
-            recorder = Recorder(mode.synchronizer, writer, segment, number, tally, lambda _: None)
+    with claimed(path, new=True), drafted(path, patterns, header, arrays) as writer:
+        for index, segment in enumerate(segments):
+            setup = set_up(stored_rig(old, index), segment, patterns, white_bucket)
+            recorder = Recorder(setup.synchronizer, writer, index, tally, lambda _: None)
             try:
-                for event in _events(old, number, mode.layout.block, known):
+                for event in _events(old, index, setup.layout.block, known):
                     for _ in recorder.add(event):
                         on_progress(min((tally.valid + tally.invalid) / (len(old) or 1), 1))
             except BenchError as error:
-                if not tally.valid and number == len(segments) - 1:
+                if not tally.valid and index == len(segments) - 1:
                     raise
-                _log.warning("Segment %d could not be followed to its end. %s", number + 1, error)
+                _log.warning("Segment %d could not be followed to its end. %s", index + 1, error)
             recorder.finish()
-            white_bucket = mode.synchronizer.white_bucket
+            white_bucket = setup.synchronizer.white_bucket
     return open_run(path)
 
 
@@ -79,23 +83,21 @@ def _changed(segment: Segment, settling_us: float | None, reference: bool) -> Se
 
 def _events(run: Run, segment: int, block: type[Block], known: int) -> Iterator[Chunk | Shown]:
     """In the order of the host's clock, as they first came."""
-    held = run.settings["patterns"]
-    paired = held["off"] == -held["on"]
+    paired = run.header.patterns.paired
 
     def sections() -> Iterator[Shown]:
-        for stored in raw.stored_sections(run.path, segment):
+        for stored in raw.stored_sections(run, segment):
             patterns = (stored.frames[stored.frames >= 0][:: 1 + paired] // 2).tolist()
-            if stored.kind == "preamble":
+            if stored.kind == "lead-in":
                 yield Shown(LeadIn(stored.frames), stored.flips_s)
             elif max(patterns) < known:
                 yield Shown(
                     block(tuple(patterns), paired, stored.stride, stored.rechecks), stored.flips_s
                 )
 
-    chunks = raw.stored_chunks(run.path, segment, run.settings["trace"]["step"])
     events: Iterator[Chunk | Shown] = heapq.merge(
         sections(),
-        (Chunk(*chunk) for chunk in chunks),
+        raw.stored_chunks(run, segment),
         key=lambda event: event.host_s if isinstance(event, Chunk) else event.flips_s[-1],
     )
     return events

@@ -1,40 +1,40 @@
 """What a run that was cut short still lacks, and whether a bench may supply it."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
-from cgi_rig.acquisition.segment import rig_of, segments_of
+from cgi_drivers.settings import ScreenSettings
 from cgi_rig.errors import InputError
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.adaptive import Adaptive
+from cgi_rig.rig.calibration import Calibration
 from cgi_rig.rig.devices import Devices
-from cgi_rig.rig.file import Rig, parse_rig
-from cgi_rig.store import Run, raw, stacks
+from cgi_rig.rig.file import Rig, rig_as_stored
+from cgi_rig.settings_file import validated
+from cgi_rig.store import Run, stacks
 
 _CHECKED = 8
 
 
 def planned_patterns(run: Run) -> Patterns:
     """The stack that the run was started with. Adaptive patterns are ready as far as stored."""
-    held, order = run.settings["patterns"], run.order
-    if not held["recipe"]:
-        rows = np.unique(order)
-        source = stacks.Renumbered(run.stored_patterns(rows), rows)
-        return Patterns(source, order, held["off"], held["on"], held["family"])
-    drawn, stored = stacks.follow_recipe(held), np.unique(run.pattern_ids)
-    planned = Patterns(drawn, order, held["off"], held["on"], held["family"])
+    described, order = run.header.patterns, run.order
+    if not described.recipe:
+        stored = run.stored_patterns(numbers := np.unique(order))
+        return described.stack(stacks.Renumbered(stored.source, numbers, stored.rows), order)
+    drawn = stacks.follow_recipe(described)
     if isinstance(drawn, Adaptive):
-        designed = stored[stored >= drawn.ready]
-        drawn.add(run.stored_patterns(designed).render(np.arange(len(designed))))
-    elif len(run) and not np.allclose(
-        replace(planned, rows=run.pattern_ids[:_CHECKED]), run.patterns[:_CHECKED], atol=1e-6
-    ):
-        raise InputError(
-            f"This computer draws other {held['family']} patterns than {run.path} holds: use the "
-            f"versions of cgi-rig ({run.settings['version']}) and NumPy that began it."
-        )
-    return planned
+        designed = run.stored_patterns(np.unique(run.pattern_ids[run.pattern_ids >= drawn.ready]))
+        drawn.add(designed.source.render(designed.rows))
+    elif len(run):
+        first = run.pattern_ids[:_CHECKED]
+        if not np.allclose(described.stack(drawn, first), run.stored_patterns(first), atol=1e-6):
+            raise InputError(
+                f"This computer draws other {described.family} patterns than {run.path} holds: use "
+                f"the versions of cgi-rig ({run.header.version}) and NumPy that began it."
+            )
+    return described.stack(drawn, order)
 
 
 def shown_and_missing(run: Run) -> tuple[int, list[int]]:
@@ -51,25 +51,44 @@ def shown_and_missing(run: Run) -> tuple[int, list[int]]:
     return shown, np.flatnonzero(~done[:shown]).tolist()
 
 
+def stored_rig(run: Run, segment: int = -1) -> Rig:
+    """As a segment had it. Never open it unless all its devices are built in."""
+    header = run.header
+    if header.imported_from or not header.rig:
+        raise InputError(f"{run.path} was imported, so it has no rig and no raw trace.")
+    tables = header.segments[segment].rig if header.segments else header.rig
+    calibration = header.calibration and validated(Calibration, header.calibration, str(run.path))
+    return replace(rig_as_stored(tables, str(run.path)), calibration=calibration or None)
+
+
 def rig_to_resume(run: Run, given: Rig | None) -> Rig:
     """The run's own. Of another, only what cannot move the patterns on the object is taken."""
-    segments = segments_of(run)
-    own = rig_of(run, segments[-1].rig if segments else run.settings["rig"])
+    stored = stored_rig(run)
     if given is None:
-        return own
-    tables = given.model_dump(mode="json")
-    screen = {key: tables["projector"][key] for key in ("kind", "screen")}
-    tables |= {"projector": own.projector.model_dump() | screen, "sync": own.sync.model_dump()}
-    return parse_rig(tables).model_copy(update={"calibration": own.calibration})
+        if kinds := stored.own_kinds:
+            raise InputError(
+                f"{run.path} was recorded with {' and '.join(kinds)}, and a run file never chooses "
+                "code to run: name your rig again, with --rig or as resume(path, rig)."
+            )
+        return stored
+    projector = given.projector
+    if isinstance(projector, ScreenSettings) and isinstance(stored.projector, ScreenSettings):
+        placement = ScreenSettings.model_fields.keys() - {"kind"}
+    else:
+        placement = {"plane_order"}
+    projector = projector.model_copy(update={k: getattr(stored.projector, k) for k in placement})
+    resumed = replace(given, projector=projector, sync=stored.sync, calibration=stored.calibration)
+    rig_as_stored(resumed.tables(), "the rig")  # the parts must still fit together
+    return resumed
 
 
 def check_same_bench(run: Run, devices: Devices) -> None:
-    then, now = run.settings["trace"], raw.describe_trace(asdict(devices.detector.stream))
-    for name in ("channels", "rate_hz", "limit", "unit"):
-        if then[name] != now[name]:
+    for name in ("channels", "rate_hz", "limit", "step", "unit"):
+        then, now = (getattr(s, name, None) for s in (run.header.trace, devices.detector.stream))
+        if then != now:
             raise InputError(
-                f"{run.path} was recorded with {name} = {then[name]}, but the detector now gives "
-                f"{now[name]}: set it as it was, or start a new run."
+                f"{run.path} was recorded with {name} = {then}, but the detector now gives {now}: "
+                "set it as it was, or start a new run."
             )
     if run.truth is not None and (
         devices.truth is None or not np.allclose(run.truth, devices.truth)

@@ -10,11 +10,11 @@ from PIL import Image, ImageDraw
 from cgi_calibration.diagnosis import best_gain_db
 from cgi_calibration.estimate import Estimate
 from cgi_calibration.signal import at_limit
-from cgi_drivers import Frame
+from cgi_drivers import CardStream, Frame
 from cgi_rig.acquisition.modes import declared_vitals
 from cgi_rig.bench.observer import observing
 from cgi_rig.patterns.source import Shape
-from cgi_rig.rig.file import Rig, load_rig
+from cgi_rig.rig.file import Rig, as_rig
 
 _CARD_S = 0.4  # with a black and a white frame, under two flashes a second
 _MEAN_S = 0.049
@@ -39,17 +39,18 @@ class MeterReading:
 
 def align(rig: Rig | str | PathLike[str]) -> Generator[MeterReading]:
     """Show the card, with a black and a white frame now and then, for as long as this is read."""
-    rig = rig if isinstance(rig, Rig) else load_rig(rig, calibrated=False)
+    rig = as_rig(rig, calibrated=False)
     with observing(rig, mirrored=True) as observer:
         timing, stream = observer.timing, observer.devices.detector.stream
-        start_s = observer.hold(card := draw_card(observer.shape), timing.period_s)[0]
+        start_s = observer.hold(card := draw_card(observer.devices.shape), timing.period_s)[0]
         declared = declared_vitals(rig, stream, timing.period_s, vsync=timing.vsync)
-        span = max(1, round(timing.whole(_MEAN_S) * stream.rate_hz))
+        rate_hz = stream.rate_hz if isinstance(stream, CardStream) else 0
+        span = max(1, round(timing.whole(_MEAN_S) * rate_hz))
         while True:
             for grey in (0, 255):
                 observer.hold(np.full_like(card, grey), timing.level_s)
             end_s = observer.hold(card, max(_CARD_S, timing.level_s))[-1]
-            light = np.concatenate([chunk.samples[0] for chunk in observer.chunks_until(end_s)])
+            light = np.hstack([chunk.samples[0] for chunk in observer.chunks_until(end_s, card)])
             # The darkest and the brightest stretch are those two frames, whatever the lag.
             sums = np.concatenate([[0], np.cumsum(light)])
             means = (sums[span:] - sums[:-span]) / span
@@ -64,7 +65,7 @@ def align(rig: Rig | str | PathLike[str]) -> Generator[MeterReading]:
                 contrast.value,
                 20 * float(np.log10(vitals.limit / max(peak, 1e-9))) if vitals.limit else None,
                 clipping,
-                vitals.has_signal or not stream.rate_hz,
+                vitals.has_signal or not rate_hz,
                 best_gain_db(vitals),
             )
 

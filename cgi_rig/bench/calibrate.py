@@ -17,14 +17,14 @@ from cgi_calibration.diagnosis import Finding, diagnose
 from cgi_calibration.estimate import Estimate
 from cgi_calibration.geometry import roughness
 from cgi_calibration.survey import Survey
-from cgi_drivers.placement import Box
+from cgi_drivers import Box
 from cgi_drivers.planes import order_text
 from cgi_rig.bench.examination import rig_to_examine, vitals_of
 from cgi_rig.bench.observer import observing
 from cgi_rig.errors import BenchError, InputError
 from cgi_rig.patterns.source import Shape
 from cgi_rig.rig.calibration import Calibration, calibration_path, read_calibration
-from cgi_rig.rig.file import Rig
+from cgi_rig.rig.file import Rig, Settings
 from cgi_rig.solvers import OnProgress, unwatched
 
 _log = logging.getLogger(__name__)
@@ -47,15 +47,20 @@ class Calibrated:
 
 
 def calibrate(
-    rig: Rig | str | PathLike[str], *, flat_field: bool = False, on_progress: OnProgress = unwatched
+    rig: Rig | str | PathLike[str],
+    *,
+    flat_field: bool = False,
+    settings: Settings | None = None,
+    on_progress: OnProgress = unwatched,
 ) -> Calibrated:
     """With `flat_field` the object must be out, so the illumination is measured and not its place.
 
     Whichever of the two is not measured is kept from a calibration of the same field.
+    `settings` go before the rig's own, as with `Rig.with_settings`.
     """
     path = None if isinstance(rig, Rig) else calibration_path(Path(rig))
-    rig = rig_to_examine(rig)
-    planes = rig.sync.mode == "trigger"
+    rig = rig_to_examine(rig, settings)
+    planes = rig.sync.mode.shows_planes
     with observing(rig) as observer:
         shown = stimuli.for_calibration(observer.timing, _BUDGET_S, planes=planes, flat=flat_field)
         recording, devices = observer.record(shown, on_progress), observer.devices
@@ -79,7 +84,7 @@ def calibrate(
     if "plane_weights" in tables:
         doubts["plane_weights"] = weights[0].uncertainty
     box = devices.projector.box
-    place, doubt = (_flat_field if flat_field else _object)(survey, observer.shape, box)
+    place, doubt = (_flat_field if flat_field else _object)(survey, observer.devices.shape, box)
     kept = "object" if flat_field else "flat_field"
     if (old := rig.calibration or _outdated(path)) and kept in old.uncertainty:
         if old.field == astuple(box):
@@ -90,7 +95,7 @@ def calibrate(
     calibration = Calibration(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         rig_seconds=float(np.ptp(recording.flips_s)),
-        settings=rig.calibrated_settings(),
+        settings={k: v for k, v in rig.calibrated_settings().items() if v is not None},
         values=values,
         uncertainty=doubts | doubt,
         field=astuple(box),

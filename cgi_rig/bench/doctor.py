@@ -11,14 +11,12 @@ from cgi_calibration.diagnosis import Finding, Vitals, best_gain_db, diagnose, e
 from cgi_calibration.estimate import Estimate, mean_of
 from cgi_calibration.noise import scatter
 from cgi_calibration.survey import Survey
-from cgi_drivers.planes import PLANES
-from cgi_rig import limits
-from cgi_rig.acquisition.run.recorder import stored_vitals
+from cgi_rig.arguments import image_shape
 from cgi_rig.bench.examination import rig_to_examine, vitals_of
 from cgi_rig.bench.observer import observing
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Shape
-from cgi_rig.rig.file import Rig
+from cgi_rig.rig.file import Rig, Settings
 from cgi_rig.solvers import OnProgress, unwatched
 from cgi_rig.store import Run
 
@@ -47,27 +45,28 @@ def doctor(
     subject: Rig | Run | str | PathLike[str],
     size: int | Shape | None = None,
     *,
+    settings: Settings | None = None,
     on_progress: OnProgress = unwatched,
 ) -> Diagnosis:
     """Examine a rig (or its file) in 20 s, or a run. `size` is 64, or the run's own."""
-    shape = (size, size) if isinstance(size, int) else size
-    if shape:
-        limits.check_image_shape(shape)
+    shape = None if size is None else image_shape(size)
     if isinstance(subject, Run):
+        if settings:
+            raise InputError("A run's settings are past changing: leave those out, or give a rig.")
         vitals, more = _from_run(subject)
-        shape = shape or tuple(subject.settings["patterns"]["shape"])
-        planes, seconds = subject.settings.get("mode") == "trigger", subject.rig_seconds
+        shape, mode = shape or subject.header.patterns.shape, subject.header.mode
+        seconds = subject.rig_seconds
     else:
-        rig = rig_to_examine(subject)
+        rig = rig_to_examine(subject, settings)
         vitals, seconds = _visit(rig, on_progress)
-        shape, planes, more = shape or (64, 64), rig.sync.mode == "trigger", []
-    snr_db = expected_snr_db(vitals, shape[0] * shape[1], PLANES if planes else 1)
+        shape, mode, more = shape or (64, 64), rig.sync.mode, []
+    snr_db = expected_snr_db(vitals, shape[0] * shape[1], mode.slots_a_frame if mode else 1)
     return Diagnosis(diagnose(vitals) + more, best_gain_db(vitals), snr_db, shape, seconds, vitals)
 
 
 def _visit(rig: Rig, on_progress: OnProgress) -> tuple[Vitals, float]:
     with observing(rig) as observer:
-        planes = rig.sync.mode == "trigger"
+        planes = rig.sync.mode.shows_planes
         shown = stimuli.for_doctor(observer.timing, _VISIT_S, planes=planes)
         recording, stream = observer.record(shown, on_progress), observer.devices.detector.stream
     order = (rig.calibration and rig.calibration.plane_order) or rig.projector.plane_order
@@ -75,18 +74,21 @@ def _visit(rig: Rig, on_progress: OnProgress) -> tuple[Vitals, float]:
 
 
 def _from_run(run: Run) -> tuple[Vitals, list[Finding]]:
-    if vitals := stored_vitals(run):
-        return vitals, []
-    if (values := run.array("imported")) is None:
+    header = run.header
+    if header.vitals:
+        return header.vitals, []
+    if not header.imported_from:
         raise InputError(f"{run.path} ended before the bench was measured: use `doctor --rig`.")
+    as_read = run.array("imported")  # an export does not keep those
+    values = run.buckets if as_read is None else as_read
     # Imported readings have no black frames, but pairs add up to white ones.
     from cgi_rig.reconstruction import reconstruct
 
     stuck = int(np.sum(values == values.max()))
     crowded = stuck >= _STUCK_AT_THE_TOP and stuck > 3 * np.median(np.unique_counts(values).counts)
     clipped, more = stuck / len(values) * crowded, []
-    if run.patterns.paired and len(values) > 32:
-        sums = values.reshape(-1, 2).sum(axis=1)
+    if header.patterns.paired and as_read is not None and len(values) > 32:
+        sums = (values[:-1] + values[1:])[(header.shift or 0) % 2 :: 2]
         first, *_, last = (mean_of(part).value for part in np.array_split(sums, 8))
         white, spread = mean_of(sums), scatter([sums])
         if white.value > 10 * spread.value:

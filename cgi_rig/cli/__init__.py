@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from cgi_rig.cli import acquire, bench, demo, files, init, reconstruct, sweep, train
-from cgi_rig.cli.output import errors, logged_warnings
+from cgi_rig.cli.output import allow_any_character, errors, logged_warnings
 
 app = typer.Typer(
     help="Run a single-pixel imaging bench, and reconstruct its images.",
@@ -79,4 +79,5 @@ for _name, _command in COMMANDS.items():
 
 
 def main() -> None:
+    allow_any_character()
     app(prog_name="cgi-rig")

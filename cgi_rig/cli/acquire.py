@@ -1,6 +1,7 @@
 """`cgi-rig acquire`, `resume` and `watch`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ import typer
 
 from cgi_rig.cli import options
 from cgi_rig.cli.output import results
-from cgi_rig.errors import CgiRigError
+from cgi_rig.errors import CgiRigError, InputError
 
 if TYPE_CHECKING:
     from cgi_rig.cli.running import Viewing
@@ -58,6 +59,8 @@ def acquire(
     calibration: Annotated[
         bool, typer.Option(help="Use the rig's calibration, if it has one.")
     ] = True,
+    settings: options.Set = None,
+    notes: options.Notes = None,
     headless: options.Headless = False,
 ) -> None:
     """Show patterns, and record their checked readings in a new run file."""
@@ -68,39 +71,49 @@ def acquire(
     from cgi_rig.view.image_file import check_image_path
 
     refuse_existing(run)
-    bench, viewing = load_rig(rig, calibrated=calibration), Viewing.of(solver, headless, bool(out))
+    bench = load_rig(rig, calibrated=calibration, settings=options.parse_values("--set", settings))
+    viewing = Viewing.of(solver, headless, bool(out))
     family = {"order": order, "grain_px": grain, "dither": dither, "seed": seed}
     stack = options.choose_patterns(patterns, size, count, patterns_variable, layout, family)
     stack = stack.in_pairs() if pairs else stack
-    stop_rule = experiment.checked_stop_rule(stack, until, continuous)
+    noted = options.parse_notes(notes)
+    new = experiment.new_experiment(run, bench, stack, until, continuous, noted)
     if out:
         check_image_path(out, run, Path(patterns), Path(bench.simulator.scene))
-    if continuous and not stop_rule.seconds:  # or a simulated bench would fill the disk in minutes
-        bench = bench.in_real_time()
-    record = partial(experiment.acquire, run, bench, stack, until=until, continuous=continuous)
-    _record(run, bench, viewing, record, out)
+    if continuous and not new.stop_rule.seconds:  # or a simulated bench fills the disk in minutes
+        new = replace(new, rig=bench.in_real_time())
+    _record(run, new.rig, viewing, partial(experiment.begin, new), out)
 
 
 def resume(
     run: options.OldRun,
     rig: Annotated[
         Path | None,
-        typer.Option(help="If a device now has another address.", show_default="the run's own"),
+        typer.Option(
+            help="If a device is your own, or now has another address.",
+            show_default="the run's own",
+        ),
     ] = None,
     solver: _Solver = None,
     out: _Out = None,
+    settings: options.Set = None,
     headless: options.Headless = False,
 ) -> None:
     """Go on with a run that was stopped, or that broke off."""
     from cgi_rig import experiment
-    from cgi_rig.acquisition.resuming import rig_to_resume
+    from cgi_rig.acquisition.resuming import rig_to_resume, stored_rig
     from cgi_rig.cli.running import Viewing
     from cgi_rig.rig.file import load_rig
     from cgi_rig.store import open_run
     from cgi_rig.view.image_file import check_image_path
 
     opened, viewing = open_run(run, recent=True), Viewing.of(solver, headless, bool(out))
-    bench = rig_to_resume(opened, load_rig(rig, calibrated=False) if rig else None)
+    changed = options.parse_values("--set", settings)
+    given = load_rig(rig, calibrated=False, settings=changed) if rig else None
+    if settings and not rig:
+        raise InputError("--set changes a rig file's settings: name that file too, with --rig.")
+    # A run that has nothing left to show needs no devices.
+    bench = stored_rig(opened) if opened.finished else rig_to_resume(opened, given)
     if out:
         check_image_path(out, run)
     if opened.finished:
@@ -114,16 +127,15 @@ def watch(
     solver: Annotated[str, typer.Option(metavar="NAME", help="The one to start with.")] = "learned",
 ) -> None:
     """Open the live window on a run, whether it is being recorded or not."""
-    from cgi_rig.errors import look_up
-    from cgi_rig.solvers import SOLVERS
+    from cgi_rig.solvers import check_solver
     from cgi_rig.store import access, open_run
     from cgi_rig.view.window.launcher import LiveWindow, has_display
 
-    look_up("solver", solver, SOLVERS)
-    segments = open_run(run, recent=True).settings.get("sittings")
+    check_solver(solver)
+    segments = open_run(run, recent=True).header.segments
     if not has_display():
         raise CgiRigError("There is no display for a window: use `cgi-rig reconstruct --figure`.")
-    projector = segments[-1]["screen_origin"] if segments and access.is_recording(run) else None
+    projector = segments[-1].screen_origin if segments and access.is_recording(run) else None
     with LiveWindow(run, solver, projector) as window:
         window.wait_until_open()
         window.process.wait()

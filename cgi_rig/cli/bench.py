@@ -22,14 +22,18 @@ def calibrate(
     flat_field: Annotated[
         bool, typer.Option("--flat-field", help="The object is out: measure the illumination.")
     ] = False,
+    settings: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure the projector and the detector, in under a minute. `acquire` then uses the result."""
     from cgi_rig.bench import calibrate as bench
     from cgi_rig.view.calibration_figure import figure_lines, save_calibration_figure
 
+    changed = options.parse_values("--set", settings)
     with progress_bar("Calibrating") as on_progress:
-        done = bench.calibrate(rig, flat_field=flat_field, on_progress=on_progress)
+        done = bench.calibrate(
+            rig, flat_field=flat_field, settings=changed, on_progress=on_progress
+        )
     assert done.path
     save_calibration_figure(figure := done.path.with_suffix(".png"), done.calibration, done.survey)
     for finding in done.findings:
@@ -48,6 +52,7 @@ def doctor(
     ] = None,
     rig: Annotated[Path | None, typer.Option(help="The rig file.", show_default="rig.toml")] = None,
     size: options.Size = None,
+    settings: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
     """Name what is wrong with a bench, in 20 seconds. Exits with 1 if anything is."""
@@ -59,8 +64,9 @@ def doctor(
     if run and run.suffix.lower() == ".toml":
         run, rig = None, run
     subject = open_run(run) if run else rig or Path("rig.toml")
+    shape, changed = options.parse_size(size), options.parse_values("--set", settings)
     with progress_bar("Examining") as on_progress:
-        found = bench.doctor(subject, options.parse_size(size), on_progress=on_progress)
+        found = bench.doctor(subject, shape, settings=changed, on_progress=on_progress)
     if as_json:
         print_json(found.summary())
     else:
@@ -90,6 +96,7 @@ def align(
     seconds: Annotated[
         float, typer.Option(min=0, help="Stop after this long.", show_default="until Ctrl-C")
     ] = math.inf,
+    settings: options.Set = None,
 ) -> None:
     """Show a test card with a live meter, to aim, focus and set the gain. The screen flashes."""
     from rich.live import Live
@@ -97,17 +104,18 @@ def align(
     from cgi_rig.bench import align as bench
     from cgi_rig.rig.file import load_rig
 
-    paced = load_rig(rig, calibrated=False).in_real_time()
+    changed = options.parse_values("--set", settings)
+    bench_rig = load_rig(rig, calibrated=False, settings=changed).in_real_time()
     errors.print("Aim and focus for the most contrast. Ctrl-C or Escape ends this.")
     best = 0.0
     with (
         suppress(KeyboardInterrupt),
-        closing(bench.align(paced)) as meter,
+        closing(bench.align(bench_rig)) as meter,
         Live(console=results, auto_refresh=False) as live,
     ):
         for reading in meter:
             best = max(best, reading.contrast)
-            line = _meter_line(reading, best, paced.detector.gain_db)
+            line = _meter_line(reading, best, bench_rig.gain_db)
             if results.is_terminal:
                 live.update(line, refresh=True)
             else:
@@ -116,7 +124,7 @@ def align(
                 break
 
 
-def _meter_line(reading: MeterReading, best: float, set_gain_db: int) -> str:
+def _meter_line(reading: MeterReading, best: float, set_gain_db: int | None) -> str:
     bar = "#" * round(_BAR * reading.contrast / (best or 1))
     line = f"level {reading.level:<#6.3g} {reading.unit}  contrast {reading.contrast:<#6.3g}"
     line += f" [{bar:<{_BAR}}]"
@@ -127,6 +135,6 @@ def _meter_line(reading: MeterReading, best: float, set_gain_db: int) -> str:
     if reading.headroom_db is not None:
         line += f"  headroom {reading.headroom_db:.1f} dB"
     # The knob may have been turned since the rig file was written, so the advice is relative.
-    if reading.gain_db is not None and reading.gain_db != set_gain_db:
+    if reading.gain_db is not None and set_gain_db is not None and reading.gain_db != set_gain_db:
         line += f": turn the gain {'up' if reading.gain_db > set_gain_db else 'down'}"
     return line

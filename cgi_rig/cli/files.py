@@ -42,21 +42,23 @@ def import_(
     ] = None,
     patterns_variable: options.PatternsVariable = None,
     layout: options.Layout = None,
+    notes: options.Notes = None,
 ) -> None:
     """Make a run file from readings that were taken without cgi-rig, or from an export."""
     from cgi_rig.exchange.arrays import load_readings
-    from cgi_rig.exchange.exporting import is_export, restore
     from cgi_rig.exchange.importing import MAX_SHIFT, import_run
+    from cgi_rig.exchange.restoring import is_export, restore
     from cgi_rig.patterns import BASES
     from cgi_rig.reconstruction import reconstruct
     from cgi_rig.solvers.model.problem import MIN_READINGS
     from cgi_rig.store.writer import refuse_existing
 
     refuse_existing(run)
+    noted = options.parse_notes(notes)
     if not (readings_variable or column) and is_export(readings):
         if (patterns and Path(patterns) != readings) or size or pairs or shift:
             errors.print(f"{readings} is an export, so it needs no options.", style="yellow")
-        _stored(restore(readings, run), run)
+        _stored(restore(readings, run, notes=noted), run)
         return
     if patterns is None:
         raise InputError(f"{readings} needs its patterns: give --patterns, as a family or a file.")
@@ -78,7 +80,9 @@ def import_(
             )
         stack = stack.select(slice(height * width))
     with progress_bar("Checking the readings against their patterns"):
-        imported = import_run(run, stack, values, pairs=pairs, shift=shift, origin=readings.name)
+        imported = import_run(
+            run, stack, values, pairs=pairs, shift=shift, origin=readings.name, notes=noted
+        )
         valid = int(imported.valid.sum())
         checked = valid > MIN_READINGS and reconstruct(imported, first=min(valid, _CHECKED))
         blind = checked and checked.has_image is False
@@ -146,9 +150,12 @@ def info(run: options.OldRun, as_json: options.Json = False) -> None:
     if as_json:
         print_json(summary)
         return
+    notes = summary.pop("notes")
     for name, value in summary.items():
         if value is not None:
             results.print(f"{name.replace('_', ' '):<21}{_in_words(value)}")
+    for name, value in notes.items():
+        results.print(f"{'note':<21}{name} = {value}")
 
 
 def _stored(run: Run, path: Path) -> None:

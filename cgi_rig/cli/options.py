@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
-import json
 import re
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
     from cgi_rig.patterns import Patterns
 
 SOLVER_NAMES = (
-    "learned, vmp, gibbs, correlation, dgi, ngi, pinv, omp, bpdn, bcs, bcs-laplace, cluss or tv."
+    "learned, vmp, gibbs, correlation, dgi, ngi, pinv, omp, bpdn, bcs, bcs-laplace, cluss or tv. "
+    "Your own is named as module:name."
 )
 NewRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="The run file to create.")]
 OldRun = Annotated[Path, typer.Argument(metavar="RUN.cgirun", help="A run file.")]
@@ -21,7 +23,8 @@ RigFile = Annotated[Path, typer.Option(help="The rig file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 _PATTERNS = typer.Option(
     metavar="FAMILY|FILE",
-    help="random, speckle, walsh, fourier, raster, adaptive or designed; or a file or folder.",
+    help="random, speckle, walsh, fourier, raster, adaptive or designed; a file or folder; or your "
+    "own, as module:name.",
 )
 PatternsName = Annotated[str, _PATTERNS]
 MaybePatternsName = Annotated[str | None, _PATTERNS]
@@ -50,9 +53,21 @@ Grain = Annotated[
 Dither = Annotated[
     bool, typer.Option("--dither", help="For fourier and speckle: make them binary.")
 ]
-Seed = Annotated[int | None, typer.Option(help="For random and speckle.", show_default="0")]
+Seed = Annotated[
+    int | None, typer.Option(help="For random, speckle and your own.", show_default="0")
+]
 Pairs = Annotated[bool, typer.Option("--pairs", help="Each pattern is followed by its inverse.")]
 Headless = Annotated[bool, typer.Option("--headless", help="Leave out the live window.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="TABLE.KEY=VALUE", help="Goes before the rig file's; may be repeated."
+    ),
+]
+Notes = Annotated[
+    list[str] | None,
+    typer.Option("--note", metavar="KEY=VALUE", help="Text to keep with the run; may be repeated."),
+]
 
 
 def parse_size(size: str | None) -> tuple[int, int] | None:
@@ -63,27 +78,42 @@ def parse_size(size: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2] or match[1])
 
 
-def parse_solver_options(texts: list[str]) -> dict[str, Any]:
-    chosen: dict[str, Any] = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise InputError(f"The option {text!r} has no value: write it as NAME=VALUE.")
-        name = name.strip().lower().replace("-", "_")
+def _pairs(option: str, texts: list[str] | None) -> Iterator[tuple[str, str]]:
+    for text in texts or ():
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals):
+            raise InputError(f"{option} {text!r} needs a name and a value: write it as NAME=VALUE.")
+        yield name, value
+
+
+def parse_notes(texts: list[str] | None) -> dict[str, str]:
+    notes: dict[str, str] = {}
+    for name, text in _pairs("--note", texts):
+        if notes.setdefault(name, text) != text:
+            raise InputError(f"There are two notes called {name}: give each its own name.")
+    return notes
+
+
+def parse_values(option: str, texts: list[str] | None) -> dict[str, Any]:
+    """A value is read as in a rig file, except that text needs no quotes."""
+
+    def value_of(text: str) -> object:
         try:
-            chosen[name] = json.loads(value)
-        except ValueError:
-            chosen[name] = value
-    return chosen
+            return tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            return None if text == "null" else text
+
+    return {name: value_of(text) for name, text in _pairs(option, texts)}
 
 
 def is_file_name(patterns: str) -> bool:
     """A family goes before a folder of its name, unless that is written as a path."""
     from cgi_rig.patterns import FAMILIES
+    from cgi_rig.plugins import is_import_path
 
     path = Path(patterns)
-    looks_like_one = bool(path.suffix) or path.name != patterns or path.exists()
-    return looks_like_one and patterns.strip().lower() not in FAMILIES
+    looks_like_one = bool(path.suffix or path.name != patterns) and not is_import_path(patterns)
+    return (looks_like_one or path.exists()) and patterns.strip().lower() not in FAMILIES
 
 
 def choose_patterns(

@@ -1,7 +1,10 @@
 """Where the commands write: results to standard output, progress and errors to standard error."""
 
+import codecs
+import io
 import json
 import logging
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -10,6 +13,24 @@ from rich.console import Console
 # Messages hold users' paths and TOML's brackets, which must not be read as markup or wrapped.
 results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+_IN_ASCII = str.maketrans(
+    {"×": "x", "−": "-", "–": "-", "…": "...", "µ": "u", "±": "+/-", "“": '"', "”": '"'}
+)
+
+
+def allow_any_character() -> None:
+    """On Windows, redirected output has a code page that lacks some signs and letters."""
+
+    def spell(error: UnicodeError) -> tuple[bytes, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        plain = error.object[error.start : error.end].translate(_IN_ASCII)
+        return plain.encode("ascii", "backslashreplace"), error.end
+
+    codecs.register_error("cgi-rig", spell)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="cgi-rig")
 
 
 def print_json(facts: Mapping[str, object]) -> None:

@@ -46,7 +46,8 @@ def reconstruct(
     """Make an image from a run's valid readings."""
     from cgi_rig import reconstruction
     from cgi_rig.exchange.arrays import load_dictionary
-    from cgi_rig.solvers import DEFAULT_SOLVER, make_solver
+    from cgi_rig.plugins import name_of
+    from cgi_rig.solvers import DEFAULT_SOLVER, SOLVERS, make_solver
     from cgi_rig.store import open_run
     from cgi_rig.view.image_file import check_image_path, save_image
 
@@ -56,14 +57,16 @@ def reconstruct(
     if figure and figure.suffix.lower() != ".png":
         raise InputError(f"Cannot draw a figure as {figure}: end it in .png.")
     opened, solver = open_run(run), solver or ("vmp" if dictionary else DEFAULT_SOLVER)
-    chosen = options.parse_solver_options(option or [])
+    own = name_of(solver) not in SOLVERS  # the names of its options are not ours to fold
+    chosen = {
+        (name if own else name.lower()).replace("-", "_"): value
+        for name, value in options.parse_values("--option", option).items()
+    }
     if dictionary:
         chosen["dictionary"] = load_dictionary(dictionary)
-    make_solver(solver, **chosen)  # an option must not pass for an argument of `reconstruct`
+    method = make_solver(solver, **chosen)
     with progress_bar("Reconstructing") as on_progress:
-        result = reconstruction.reconstruct(
-            opened, None, solver, noise=None, first=first, on_progress=on_progress, **chosen
-        )
+        result = reconstruction.solve_run(opened, method, first, on_progress)
     if std and result.find_std is None:
         raise InputError(f"The {solver} solver gives no errors: leave out --std, or use learned.")
     if lit and result.lit_probability is None:

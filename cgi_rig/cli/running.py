@@ -9,13 +9,14 @@ from pathlib import Path
 
 from cgi_rig.cli import verdict
 from cgi_rig.cli.output import errors, list_invalid, progress_bar, results
-from cgi_rig.errors import CgiRigError, look_up
+from cgi_rig.errors import CgiRigError
 from cgi_rig.online.follow import Update
 from cgi_rig.online.process import LiveSolver
+from cgi_rig.plugins import name_of
 from cgi_rig.reconstruction import reconstruct
 from cgi_rig.rig.devices import projector_origin
 from cgi_rig.rig.file import Rig
-from cgi_rig.solvers import DEFAULT_SOLVER, SOLVERS
+from cgi_rig.solvers import DEFAULT_SOLVER, check_solver
 from cgi_rig.solvers.model.problem import MIN_READINGS
 from cgi_rig.store import Run
 from cgi_rig.view.terminal import TerminalView
@@ -32,8 +33,8 @@ class Viewing:
 
     @classmethod
     def of(cls, solver: str | None, headless: bool, saving: bool) -> Viewing:
-        name = (solver or DEFAULT_SOLVER).strip().lower()
-        look_up("solver", name, {**SOLVERS, "none": ""})
+        if (name := name_of(solver or DEFAULT_SOLVER)) != "none":
+            check_solver(name)
         if name == "none" and saving:
             raise CgiRigError(
                 "--out needs an image, and --solver none makes none: drop one of them."

@@ -1,12 +1,14 @@
 """Making a run from readings that were taken without cgi-rig."""
 
 import logging
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cgi_rig.arguments import whole_number
 from cgi_rig.errors import InputError, first_few
 from cgi_rig.exchange.pairs import from_pairs
 from cgi_rig.patterns import Patterns, as_patterns
@@ -18,8 +20,9 @@ from cgi_rig.solvers.model.linear import measure_eigenvalues
 from cgi_rig.solvers.model.problem import Problem
 from cgi_rig.solvers.model.screening import Screening
 from cgi_rig.store import Run, open_run
+from cgi_rig.store.header import checked_notes
 from cgi_rig.store.records import StoredBlock
-from cgi_rig.store.writer import claimed, drafted, refuse_existing
+from cgi_rig.store.writer import claimed, drafted, new_header, refuse_existing
 
 _log = logging.getLogger(__name__)
 
@@ -37,25 +40,26 @@ def import_run(
     pairs: bool = False,
     shift: int | None = None,
     origin: str = "arrays",
+    notes: Mapping[str, object] | None = None,
 ) -> Run:
     """Store readings as a new run. With `pairs`, each pattern's is followed by its inverse's.
 
     `shift` is by how many places the readings run late. By default it is found from them.
     """
     refuse_existing(path := Path(path))
+    kept = {"imported_from": str(origin), "notes": checked_notes(notes), "finished": True}
     stack, values = as_patterns(patterns), real_array("readings", readings).astype(np.float64)
     if values.ndim != 1 or not np.isfinite(values).all():
         raise InputError("The readings must be one row of numbers, with no NaN or infinity.")
     if pairs and abs(len(values) - len(stack)) <= MAX_SHIFT and _holds_inverses(stack):
         stack = stack.select(slice(None, None, 2))
     stack = stack.in_pairs() if pairs else stack
-    if shift is None:
-        shift = _found_shift(stack, values, pairs)
+    shift = _found_shift(stack, values, pairs) if shift is None else whole_number("shift", shift)
     stack, block = _aligned(stack, values, pairs, shift)
-    settings = {"imported_from": origin, "shift": shift}
-    with claimed(path, new=True), drafted(path, stack, settings, {"imported": values}) as writer:
+    header = new_header(stack, shift=shift, **kept)
+    with claimed(path, new=True), drafted(path, stack, header, {"imported": values}) as writer:
         writer.append([block])
-    _report_dropouts(Readings(stack, block.buckets), block.valid)
+    _report_dropouts(Readings(stack, block.buckets[:, None]), block.valid)
     return open_run(path)
 
 
@@ -70,7 +74,7 @@ def _found_shift(stack: Patterns, values: Array, pairs: bool) -> int:
         first, candidates = stack.select(slice(_ENOUGH_TO_JUDGE)), {}
         for trial in _possible_shifts(values, pairs):
             patterns, block = _aligned(first, values, pairs, trial)
-            candidates[trial] = Readings(patterns, block.buckets)
+            candidates[trial] = Readings(patterns, block.buckets[:, None])
         shift = best_shift(candidates)
     if shift:
         _log.warning(

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cgi_rig import limits
+from cgi_rig.arguments import image_shape
 from cgi_rig.errors import InputError, look_up
 from cgi_rig.exchange import containers, pictures
 from cgi_rig.exchange.text import read_table
@@ -20,7 +21,7 @@ _NEAR = 8  # a count of readings may be off by a few
 
 def load_patterns(
     path: str | PathLike[str],
-    shape: Shape | None = None,
+    shape: int | Shape | None = None,
     *,
     variable: str | None = None,
     layout: str | None = None,
@@ -31,6 +32,7 @@ def load_patterns(
     An array is (count, H, W) or (H, W, count), or has a flat pattern in each row or column. Its
     `layout` is told from the `shape` and the number of `readings`, where those are known.
     """
+    shape = None if shape is None else image_shape(shape)
     if (path := Path(path)).is_dir():
         values = _from_folder(path, shape)
     else:

@@ -13,12 +13,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from cgi_rig.online.child import Child, Wanted
 from cgi_rig.online.follow import growing
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.adaptive import Adaptive, Batch, designed
 from cgi_rig.patterns.source import Array
-from cgi_rig.reconstruction import valid_readings
+from cgi_rig.processes.child import Child, Wanted
 from cgi_rig.solvers import make_solver, warm_up
 from cgi_rig.solvers.checks.plateau import Plateau, checkpoints
 
@@ -113,7 +112,7 @@ def _advise(
         if question.known:
             while run is None or run.valid.sum() < question.known:
                 run = next(runs)
-            readings = valid_readings(run).select(slice(question.known))
+            readings = run.valid_readings().select(slice(question.known))
             image = make_solver("learned").solve(readings).image
         if question.batch is None and readings and image is not None:
             yield _Advice(stop=plateau.reached(readings, image))

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-from cgi_rig.errors import CgiRigError, look_up
-from cgi_rig.online.child import Child
+from cgi_rig.errors import CgiRigError
 from cgi_rig.online.follow import Update, follow
-from cgi_rig.solvers import DEFAULT_SOLVER, SOLVERS
+from cgi_rig.plugins import Part
+from cgi_rig.processes.child import Child
+from cgi_rig.solvers import DEFAULT_SOLVER, check_solver
 
 
 class LiveSolver(Child[Update]):
@@ -19,10 +20,10 @@ class LiveSolver(Child[Update]):
     def __init__(
         self,
         path: str | PathLike[str],
-        solver: str = DEFAULT_SOLVER,
+        solver: Part = DEFAULT_SOLVER,
         on_update: Callable[[Update], None] = lambda update: None,
     ) -> None:
-        look_up("solver", solver, SOLVERS)
+        check_solver(solver)
         self.latest: Update | None = None
 
         def hear(update: Update | None) -> None:

@@ -17,7 +17,6 @@ class Fourier:
     """
 
     shape: Shape
-    name = "fourier"
     binary = False
 
     @cached_property

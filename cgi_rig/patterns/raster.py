@@ -12,7 +12,6 @@ class Raster:
     """Pattern k lights pixel k, counted row by row."""
 
     shape: Shape
-    name = "raster"
     binary = True
 
     def render(self, rows: Rows) -> Array:

@@ -26,10 +26,7 @@ class Source(Protocol):
 
 @runtime_checkable
 class Basis(Source, Protocol):
-    """A source of H·W patterns with a fast transform. A run stores only their numbers."""
-
-    @property
-    def name(self) -> str: ...
+    """A source of H·W patterns with a fast transform."""
 
     def analyse(self, image: Array) -> Array:
         """The bucket of every pattern for an (H, W) image."""

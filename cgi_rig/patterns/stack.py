@@ -20,8 +20,8 @@ _CHUNK_PIXELS = 1 << 18
 class Patterns:
     """Reads like an (M, H, W) float32 array, but draws only the patterns that are asked for.
 
-    A pixel's value is `off` where the source has 0 and `on` where it has 1. A pair, that is a
-    pattern less its inverse, has `off = -1`.
+    A pixel's value is `off` where the source has 0 and `on` where it has 1. If they are `paired`,
+    each was shown and then its inverse, and its bucket is the difference of the two.
     """
 
     source: Source
@@ -29,6 +29,7 @@ class Patterns:
     off: float = 0.0
     on: float = 1.0
     family: str = "array"
+    paired: bool = False
     ndim = 3
     dtype = np.dtype(np.float32)
 
@@ -39,10 +40,6 @@ class Patterns:
     @property
     def image_shape(self) -> Shape:
         return self.source.shape
-
-    @property
-    def paired(self) -> bool:
-        return self.off == -self.on
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -70,7 +67,16 @@ class Patterns:
 
     def in_pairs(self) -> Patterns:
         """Each pattern less its inverse."""
-        return replace(self, off=-1.0, on=1.0)
+        return replace(self, off=-1.0, on=1.0, paired=True)
+
+    def for_projector(self) -> Patterns:
+        """Negative light is made by showing the inverse, so patterns of ±1 become pairs."""
+        if self.off not in (0, -self.on):
+            raise InputError(
+                f"The patterns run from {self.off:g} to {self.on:g}, but a projector needs 0 for "
+                "off, or −1 and 1 for a pair: shift them."
+            )
+        return replace(self, paired=self.off < 0)
 
     def chunks(self) -> Iterator[tuple[slice, Array]]:
         """The source's patterns (0 to 1) a few at a time, each lot with its place in the stack."""

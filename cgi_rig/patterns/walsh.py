@@ -17,7 +17,6 @@ class Walsh:
     """Pattern k is row k of Sylvester's Hadamard matrix, laid out row by row, with −1 as 0."""
 
     shape: Shape
-    name = "walsh"
     binary = True
 
     def __post_init__(self) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from cgi_drivers.placement import Box
-from cgi_drivers.settings import PlaneOrder, ProjectorSettings, Table
+from cgi_drivers import Box
+from cgi_drivers.settings import PlaneOrder, Table
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Array, Shape
 from cgi_rig.settings_file import read_toml, validated
@@ -50,10 +50,10 @@ class Calibration(Table):
         """A value moved by so many uncertainties, and 0 if it was not measured."""
         return max(self.values.get(name, 0) + sigmas * self.uncertainty.get(name, 0), 0)
 
-    def check_settings(self, settings: dict[str, Any], origin: Path) -> None:
-        for name in dict.fromkeys([*settings, *self.settings]):
-            then, now = (table.get(name, "unset") for table in (self.settings, settings))
-            if then != now:
+    def check_settings(self, settings: dict[str, Any], origin: Path | str) -> None:
+        for name, now in settings.items():
+            if (then := self.settings.get(name)) != now:
+                then, now = ("unset" if value is None else value for value in (then, now))
                 raise InputError(
                     f"{origin} was made with {name} = {then}, but the rig now has {now}. {AGAIN}"
                 )
@@ -66,24 +66,20 @@ class Calibration(Table):
                 f"runs at {1 / period_s:.2f}. {AGAIN}"
             )
 
-    def projector_for(self, given: ProjectorSettings, shape: Shape) -> ProjectorSettings:
-        """With the planes in their true order, and the patterns on the object.
-
-        A region that the user has set stays.
-        """
-        update: dict[str, Any] = {"plane_order": self.plane_order or given.plane_order}
+    def region_for(self, shape: Shape) -> _Corners | None:
+        """The part of the screen in which patterns of a shape cover the object."""
         field = Box(*self.field)
         largest = min(field.height // shape[0], field.width // shape[1])
-        if self.object and not given.region and largest:
-            found = Box(*self.object)
-            needed = _MARGIN * max(found.height / shape[0], found.width / shape[1])
-            height, width = (min(math.ceil(needed), largest) * side for side in shape)
-            left = np.clip(found.left + (found.width - width) // 2, 0, field.width - width)
-            top = np.clip(found.top + (found.height - height) // 2, 0, field.height - height)
-            update["region"] = int(left), int(top), width, height
-        return given.model_copy(update=update)
+        if not (self.object and largest):
+            return None
+        found = Box(*self.object)
+        needed = _MARGIN * max(found.height / shape[0], found.width / shape[1])
+        height, width = (min(math.ceil(needed), largest) * side for side in shape)
+        left = np.clip(found.left + (found.width - width) // 2, 0, field.width - width)
+        top = np.clip(found.top + (found.height - height) // 2, 0, field.height - height)
+        return int(left), int(top), width, height
 
-    def flat_field_on(self, box: Box, shape: Shape, projector: ProjectorSettings) -> Array | None:
+    def flat_field_on(self, box: Box, shape: Shape) -> Array | None:
         """The light that each pattern pixel gets, over their mean."""
         if self.flat_field is None:
             return None
@@ -91,12 +87,11 @@ class Calibration(Table):
 
         field = Box(*self.field)
         down, across = ((np.arange(side) + 0.5) / side for side in shape)
-        flat = flat_field_at(
+        return flat_field_at(
             np.array(self.flat_field),
             (box.top - field.top + box.height * down) / field.height,
             (box.left - field.left + box.width * across) / field.width,
         )
-        return flat[:: -1 if projector.flip_y else 1, :: -1 if projector.flip_x else 1]
 
 
 def calibration_path(rig_path: Path) -> Path:

@@ -2,14 +2,14 @@
 
 import inspect
 import pkgutil
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
-from cgi_rig.errors import InputError, look_up
+from cgi_rig import plugins
+from cgi_rig.errors import InputError
 from cgi_rig.patterns import make_patterns
 from cgi_rig.readings import Readings, checked_readings
+from cgi_rig.solvers.channels import ChannelByChannel
 from cgi_rig.solvers.model.result import OnProgress, Result, Solver, unwatched
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Readings",
     "Result",
     "Solver",
+    "check_solver",
     "checked_readings",
     "make_solver",
     "unwatched",
@@ -44,22 +45,37 @@ SOLVERS = {
 DEFAULT_SOLVER = "learned"
 
 
-def make_solver(name: str = DEFAULT_SOLVER, **options: Any) -> Solver:
-    kind = pkgutil.resolve_name(look_up("solver", name, SOLVERS))
+def make_solver(solver: plugins.Part = DEFAULT_SOLVER, /, **options: Any) -> Solver:
+    """One of `SOLVERS` by its name, or a lab's own function."""
+    if (name := plugins.name_of(solver)) not in SOLVERS:
+        from cgi_rig.solvers.own import OwnSolver
+
+        function = plugins.load("solver", solver, SOLVERS)
+        return ChannelByChannel(partial(OwnSolver, name, function, options))
+    kind = pkgutil.resolve_name(SOLVERS[name])
     known = inspect.signature(kind).parameters
     if unknown := sorted(options.keys() - known):
         raise InputError(
             f"The {name} solver has no option {unknown[0]!r}: "
             f"it takes {', '.join(known) or 'none'}."
         )
-    solver: Solver = kind(**options)
-    return solver
+    return ChannelByChannel(partial(kind, **options))
+
+
+def check_solver(solver: plugins.Part) -> None:
+    """Refuse, before a run begins, a solver that another process could not load."""
+    # The others need only what is always installed, and that is slow to import.
+    if (name := plugins.name_of(solver)) not in SOLVERS or name == "gibbs":
+        make_solver(solver)
+
+
+def warm_up(solver: plugins.Part) -> None:
+    """Load a solver's libraries, and load or compile its kernels."""
+    if (name := plugins.name_of(solver)) in SOLVERS:  # a lab's own may not take made-up readings
+        _solve_a_little(name)
 
 
 @cache
-def warm_up(name: str) -> None:
-    """Load a solver's libraries, and load or compile its kernels."""
+def _solve_a_little(name: str) -> None:
     patterns = make_patterns("random", 8, 48)
-    make_solver(name).solve(
-        Readings(patterns, np.sum(patterns[:, :3, :3], axis=(1, 2), dtype=float))
-    )
+    make_solver(name).solve(checked_readings(patterns, patterns[:, :3, :3].sum(axis=(1, 2))))

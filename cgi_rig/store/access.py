@@ -1,10 +1,11 @@
 """Who may write to a run, and how another process asks it to stop. Both are files beside it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from cgi_rig.errors import InputError
 
@@ -30,22 +31,33 @@ def sole_writer(path: Path) -> Iterator[None]:
         _beside(path, "stop").unlink(missing_ok=True)
         yield
     finally:
-        lock.release()
-        for suffix in ("stop", "lock"):
-            with suppress(OSError):
-                _beside(path, suffix).unlink()
+        with suppress(OSError):
+            _beside(path, "stop").unlink()
+        _release(lock)
+
+
+def _release(lock: BaseFileLock) -> None:
+    """After its release the lock file may be the next writer's, so it is removed before.
+
+    Windows cannot remove a file that is open, and there the library sees to it.
+    """
+    if os.name != "nt":
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+    lock.release()
 
 
 def is_recording(path: Path) -> bool:
     if not _beside(path, "lock").exists():
         return False
     try:
-        with FileLock(_beside(path, "lock"), timeout=0):
-            return False
+        (lock := FileLock(_beside(path, "lock"))).acquire(0)
     except Timeout:
         return True
     except OSError:  # a lock file left on read-only media
         return False
+    _release(lock)
+    return False
 
 
 def ask_to_stop(path: Path) -> None:

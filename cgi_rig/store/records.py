@@ -1,6 +1,7 @@
 """What goes into a run file."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from cgi_rig.patterns.source import Array
 class StoredBlock:
     """Readings taken together. `patterns` are positions in the run's stack of patterns.
 
-    A reading is valid if its reason is None. What is not known, as in imported runs, is NaN.
+    A reading is valid if its reason is None. What is not known, as in imported runs, is NaN. With
+    several channels, `buckets` and `noise` have a column for each.
     """
 
     patterns: Array
@@ -36,7 +38,7 @@ class StoredSection:
     """Frames as they were scheduled and flipped: with the trace, all that the buckets came from."""
 
     segment: int
-    kind: str
+    kind: Literal["lead-in", "block"]
     frames: Array
     flips_s: Array
     stride: int | None = None
@@ -45,9 +47,9 @@ class StoredSection:
 
 @dataclass(frozen=True)
 class StoredChunk:
-    """(channels, n) samples from `start_s` on the run's clock, which had come by `host_s`."""
+    """(channels, n) samples, in their stored form, from `start_s` on. They had come by `host_s`."""
 
     segment: int
     start_s: float
     host_s: float
-    counts: Array
+    samples: Array

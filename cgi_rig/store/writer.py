@@ -1,10 +1,10 @@
 """Writing a run file, one transaction a block."""
 
 import io
-import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -12,14 +12,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import psutil
 
 from cgi_rig.errors import CgiRigError, InputError
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.source import Array
-from cgi_rig.store import schema, stacks
+from cgi_rig.store import migration, schema, stacks
 from cgi_rig.store.access import sole_writer
+from cgi_rig.store.database import BUSY_S, format_of, read_header
+from cgi_rig.store.header import Header, to_json
 from cgi_rig.store.records import StoredBlock, StoredChunk, StoredSection
 
 _NETWORK_FILE_SYSTEMS = (
@@ -33,7 +36,6 @@ _NETWORK_FILE_SYSTEMS = (
     "ceph",
     "lustre",
 )
-_BUSY_S = 30.0
 _CLOSING_S = 5.0
 
 
@@ -73,9 +75,20 @@ def claimed(path: Path, *, new: bool) -> Iterator[None]:
         yield
 
 
+def new_header(patterns: Patterns, **fields: Any) -> Header:
+    """That of a run which begins now, with these further fields."""
+    fields |= {
+        "uuid": str(uuid.uuid4()),
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "version": version("cgi-rig"),
+        "patterns": stacks.describe(patterns),
+    }
+    return Header(**fields)
+
+
 @contextmanager
 def drafted(
-    path: Path, patterns: Patterns, settings: Mapping[str, Any], arrays: Mapping[str, Array | None]
+    path: Path, patterns: Patterns, header: Header, arrays: Mapping[str, Array | None]
 ) -> Iterator[RunWriter]:
     """A new run. It gets its name only on leaving, so a crash cannot leave half of one."""
     draft = Path(f"{path}-draft")
@@ -84,8 +97,8 @@ def drafted(
         Path(f"{path}-{suffix}").unlink(missing_ok=True)
     try:
         with closing(_connect(draft)) as db:
-            writer = RunWriter(db, path, patterns)
-            writer.create(settings, arrays)
+            writer = RunWriter(db, path, patterns, header)
+            writer.create(arrays)
             yield writer
         draft.rename(path)
     finally:
@@ -94,78 +107,97 @@ def drafted(
 
 @contextmanager
 def appending(path: Path, patterns: Patterns) -> Iterator[RunWriter]:
-    """A run that exists, with a log that lets readers follow along."""
+    """A run that exists, in today's format, with a log that lets readers follow along."""
     with closing(_connect(path)) as db:
-        writer = RunWriter(db, path, patterns)
+        writer = RunWriter(db, path, patterns, read_header(db))
+        if format_of(db) == 1:
+            writer.upgrade()
         # WAL needs memory shared between the writer and the readers.
         with writer.transaction():
             db.execute(f"PRAGMA journal_mode = {'DELETE' if on_network_share(path) else 'WAL'}")
         try:
             yield writer
         finally:
-            _fold_log(db)
+            # This must wait for any reader to look away. On a full disk the log stays, and is read.
+            _when_unread(lambda: db.execute("PRAGMA journal_mode = DELETE"))
+
+
+def discard(path: Path) -> None:
+    """Remove a run. Windows refuses that for as long as a reader has it open."""
+    _when_unread(path.unlink)
 
 
 def _connect(path: Path) -> sqlite3.Connection:
     try:
-        return sqlite3.connect(path, timeout=_BUSY_S, check_same_thread=False)
+        return sqlite3.connect(path, timeout=BUSY_S, check_same_thread=False)
     except sqlite3.Error as error:
         raise InputError(f"Cannot open {path} to write ({error}): check the name.") from error
 
 
-def _fold_log(db: sqlite3.Connection) -> None:
-    """This must wait for any reader to look away. On a full disk the log stays, and is read."""
+def _when_unread(attempt: Callable[[], object]) -> None:
     deadline = time.monotonic() + _CLOSING_S
     while time.monotonic() < deadline:
         try:
-            db.execute("PRAGMA journal_mode = DELETE")
+            attempt()
+        except PermissionError:
+            pass
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-                time.sleep(0.01)
-                continue
-        return
+            if not error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+                return
+        else:
+            return
+        time.sleep(0.01)
 
 
 class RunWriter:
-    def __init__(self, db: sqlite3.Connection, path: Path, patterns: Patterns) -> None:
-        self._db, self._path, self._patterns = db, path, patterns
-        self._held = stacks.describe(patterns)
+    """`header` is the one that the file has."""
+
+    def __init__(
+        self, db: sqlite3.Connection, path: Path, patterns: Patterns, header: Header
+    ) -> None:
+        self._db, self._path, self._patterns, self.header = db, path, patterns, header
         with suppress(sqlite3.Error):  # the first transaction says what is wrong
             db.execute("PRAGMA synchronous = FULL")
 
-    def create(self, settings: Mapping[str, Any], arrays: Mapping[str, Array | None]) -> None:
-        rows, now = self._patterns.rows, datetime.now(UTC).isoformat(timespec="seconds")
+    def create(self, arrays: Mapping[str, Array | None]) -> None:
+        rows = self._patterns.rows
         in_order = np.array_equal(rows, np.arange(len(rows)))
         with self.transaction():
             self._db.executescript(
                 f"BEGIN; PRAGMA application_id = {schema.APPLICATION_ID};"
                 f"PRAGMA user_version = {schema.FORMAT_VERSION}; {schema.TABLES}"
             )
-            self._set({**settings, "created": now, "version": version("cgi-rig")})
-            self._set({"patterns": self._held})
+            self._set(self.header.as_settings())
             for name, values in {**arrays, "order": None if in_order else rows}.items():
                 if values is not None:
                     np.save(buffer := io.BytesIO(), values, allow_pickle=False)
                     self._db.execute("INSERT INTO arrays VALUES (?, ?)", (name, buffer.getvalue()))
-            if not self._held["recipe"]:
+            if not self.header.patterns.recipe:
                 self._store_patterns(np.unique(rows))
+
+    def upgrade(self) -> None:
+        with self.transaction():
+            self._db.execute("BEGIN IMMEDIATE")
+            migration.upgrade_tables(self._db)
+            self._set(self.header.as_settings())
 
     def append(
         self,
         blocks: Sequence[StoredBlock] = (),
         sections: Sequence[StoredSection] = (),
         trace: Sequence[StoredChunk] = (),
-        settings: Mapping[str, Any] | None = None,
+        **fields: Any,
     ) -> None:
-        """Commit readings, with the frames and the samples since last time."""
+        """Commit readings, the frames and samples since last time, and fields of the header."""
+        header = msgspec.structs.replace(self.header, **fields)
         with self.transaction():
-            self._set(settings or {})
+            self._set(fields)
             for block in blocks:
                 self._insert(block)
             for section in sections:
                 frames, flips_s = section.frames.astype("<i8"), section.flips_s.astype("<f8")
                 self._db.execute(
-                    "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO sections VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                     (
                         *(section.segment, section.kind, frames.tobytes(), flips_s.tobytes()),
                         *(section.stride, section.rechecks),
@@ -174,10 +206,11 @@ class RunWriter:
             self._db.executemany(
                 "INSERT INTO trace VALUES (NULL, ?, ?, ?, ?, ?)",
                 [
-                    (c.segment, c.start_s, c.host_s, len(c.counts), c.counts.tobytes())
+                    (c.segment, c.start_s, c.host_s, len(c.samples), c.samples.tobytes())
                     for c in trace
                 ],
             )
+        self.header = header
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -190,24 +223,29 @@ class RunWriter:
                 "written to and has room."
             ) from error
 
-    def _set(self, settings: Mapping[str, Any]) -> None:
-        rows = [(name, json.dumps(value)) for name, value in settings.items()]
+    def _set(self, fields: Mapping[str, Any]) -> None:
+        rows = [(name, to_json(value)) for name, value in fields.items()]
         self._db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
 
     def _insert(self, block: StoredBlock) -> None:
         cursor = self._db.execute(
             "INSERT INTO blocks VALUES (NULL, ?, ?)", (block.start_s, block.end_s)
         )
-        rows = self._patterns.rows[block.patterns]
-        if self._held["recipe"]:
+        rows, buckets, noise = self._patterns.rows[block.patterns], block.buckets, block.noise
+        if self.header.patterns.recipe:
             self._store_patterns(rows)
-        columns = (rows, block.buckets, block.noise, block.times_s)
+        channels: list[bytes | None] = [None] * len(rows)
+        if len(self.header.channels) > 1:
+            both = np.hstack([buckets, noise]).astype(schema.CHANNEL_TYPE)
+            channels = [row.tobytes() for row in both]
+            buckets, noise = buckets.sum(axis=1), np.linalg.norm(noise, axis=1)
+        columns = (column.tolist() for column in (rows, buckets, noise, block.times_s))
         self._db.executemany(
-            f"INSERT INTO readings VALUES (NULL, {cursor.lastrowid}, ?, ?, ?, ?, ?)",
-            zip(*(column.tolist() for column in columns), block.reasons, strict=True),
+            f"INSERT INTO readings VALUES (NULL, {cursor.lastrowid}, ?, ?, ?, ?, ?, ?)",
+            zip(*columns, block.reasons, channels, strict=True),
         )
 
     def _store_patterns(self, rows: Array) -> None:
-        if (encoding := self._held["encoding"]) in schema.PIXEL_TYPES:
+        if (encoding := self.header.patterns.encoding) in schema.PIXEL_TYPES:
             pixels = stacks.encode(self._patterns.source, rows, encoding)
             self._db.executemany("INSERT OR IGNORE INTO patterns VALUES (?, ?)", pixels)

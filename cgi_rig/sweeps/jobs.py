@@ -1,6 +1,8 @@
 """One job of a sweep: make the readings, solve, and score. Only the scoring sees the truth."""
 
+import itertools
 import time
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -8,14 +10,15 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  # its BLAS must be loaded before its threads can be limited
-from joblib import hash as fingerprint
 from threadpoolctl import threadpool_limits
 
 from cgi_rig.errors import CgiRigError, InputError
 from cgi_rig.patterns import Patterns, operator_for
 from cgi_rig.patterns.source import Array
+from cgi_rig.plugins import Part
 from cgi_rig.solvers import Readings, make_solver, warm_up
 from cgi_rig.solvers.checks.metrics import METRICS, in_units_of
+from cgi_rig.sweeps.fingerprints import code_of, fingerprint
 from cgi_rig.sweeps.subjects import Subject, sweep_patterns
 
 Row = dict[str, Any]
@@ -24,21 +27,33 @@ _VERSION = version("cgi-rig")
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """A solver or a family with one choice of options: as it takes them, and as they were typed."""
+    """A solver or a family with one choice of options: as it takes them, and as they were typed.
+
+    One of a lab's own has its `function`.
+    """
 
     name: str
     options: dict[str, Any] = field(default_factory=dict)
     written: dict[str, Any] = field(default_factory=dict)
+    function: Callable[..., Any] | None = None
 
     @cached_property
     def fingerprint(self) -> str:
-        return str(fingerprint((self.name, self.options)))
+        code = self.function and code_of(self.function)
+        return fingerprint(self.name, code, *itertools.chain(*sorted(self.options.items())))
+
+    @property
+    def part(self) -> Part:
+        return self.function or self.name
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     scores: Row
     image: Array | None = None
+
+
+KILLED = Outcome({"error": "Its process died, most likely for want of memory."})
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +72,7 @@ class Job:
         """The same for the same work on the same data."""
         data = self.subject.name, self.subject.fingerprint, self.family and self.family.fingerprint
         case = self.count, self.noise, self.snr_db, self.trial, self.seed
-        return str(fingerprint(repr((_VERSION, data, case, self.solver.fingerprint))))[:16]
+        return fingerprint(_VERSION, data, case, self.solver.fingerprint)
 
     def describe(self) -> Row:
         family = self.family or Variant("recorded")
@@ -79,22 +94,23 @@ class Job:
         if family and truth is not None:
             shape = truth.shape[0], truth.shape[1]
             patterns = sweep_patterns(
-                family.name, shape, self.count, self._seeds[0], **family.options
+                family.part, shape, self.count, self._seeds[0], family.options
             )
             buckets = operator_for(patterns).forward(truth.ravel())
-            return Readings(patterns, self.with_noise(patterns, buckets, truth))
+            return Readings(patterns, self.with_noise(patterns, buckets, truth)[:, None])
         if not recorded or self.count > len(recorded):
             raise InputError(f"The run has only {self.subject.available} valid readings.")
         clean = recorded.select(slice(self.count))
         if self.noise == "none":
             return clean
-        return replace(clean, buckets=self.with_noise(clean.patterns, clean.buckets), noise=None)
+        noisy = np.column_stack([self.with_noise(clean.patterns, own) for own in clean.buckets.T])
+        return replace(clean, buckets=noisy, noise=None)
 
     def with_noise(self, patterns: Patterns, buckets: Array, scene: Array | None = None) -> Array:
         """Gaussian noise is set against the spread that random patterns would give the scene."""
         signal = buckets.std() if scene is None else _contrast(patterns) * np.linalg.norm(scene)
         scale = buckets if self.noise == "multiplicative" else signal
-        if self.noise == "multiplicative" and patterns.paired and patterns.family != "array":
+        if self.noise == "multiplicative" and patterns.paired:
             white = np.abs(buckets).max() if scene is None else scene.sum()
             scale = np.hypot(white + buckets, white - buckets) / 2  # the two exposures
         draws = np.random.default_rng(self._seeds[1]).standard_normal(self.count)
@@ -106,13 +122,16 @@ class Job:
         return list(map(int, np.random.SeedSequence([self.seed, self.trial]).generate_state(2)))
 
 
+type Finished = Generator[tuple[Job, Outcome]]
+
+
 def perform(job: Job) -> Outcome:
     """Whatever goes wrong is the job's result."""
     try:
         threadpool_limits(1)  # sums in one order everywhere, and times that can be compared
         readings, truth = job.readings(), job.subject.truth
-        warm_up(job.solver.name)
-        solver, start = make_solver(job.solver.name, **job.solver.options), time.perf_counter()
+        warm_up(job.solver.part)
+        solver, start = make_solver(job.solver.part, **job.solver.options), time.perf_counter()
         result = solver.solve(readings)
         scores, image = {"seconds": time.perf_counter() - start}, result.image
         if job.subject.readings:

@@ -2,30 +2,36 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cgi_drivers.settings import Table
-from cgi_rig import limits
+from cgi_drivers.settings import ANY_CASE, Table
+from cgi_rig import limits, plugins
 from cgi_rig.errors import InputError
 from cgi_rig.exchange.arrays import load_dictionary
 from cgi_rig.settings_file import read_toml, validated
-from cgi_rig.solvers import make_solver
+from cgi_rig.solvers import SOLVERS, make_solver
 from cgi_rig.sweeps.jobs import Job, Variant
-from cgi_rig.sweeps.subjects import Subject, recorded, scene, sweep_patterns
+from cgi_rig.sweeps.subjects import SWEEP_FAMILIES, Subject, recorded, scene, sweep_patterns
 
-Metric = Literal["psnr", "ssim", "correlation", "nmse", "cnr", "quality", "seconds"]
+Metric = Annotated[
+    Literal["psnr", "ssim", "correlation", "nmse", "cnr", "quality", "seconds"], ANY_CASE
+]
 _ANY_NUMBER = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _Count = Annotated[int, Field(ge=1, le=limits.MAX_READINGS)]
 _Decibels = Annotated[float, Field(ge=-100, allow_inf_nan=True)]
 _Named = Annotated[
     dict[str, Any],
-    BeforeValidator(lambda v: {"name": v.strip().lower()} if isinstance(v, str) else v),
+    BeforeValidator(lambda v: {"name": v} if isinstance(v, str) or callable(v) else v),
 ]
+_BUILT_IN: dict[plugins.Kind, Collection[str]] = {
+    "solver": SOLVERS,
+    "pattern family": SWEEP_FAMILIES,
+}
 
 
 class Plan(Table):
@@ -39,7 +45,9 @@ class Plan(Table):
     )
     counts: Annotated[list[_Count], _ANY_NUMBER] = Field(default_factory=list)
     noise: Annotated[
-        list[Literal["gaussian", "multiplicative"]], _ANY_NUMBER, Field(min_length=1)
+        list[Annotated[Literal["gaussian", "multiplicative"], ANY_CASE]],
+        _ANY_NUMBER,
+        Field(min_length=1),
     ] = Field(["gaussian"])
     snr_db: Annotated[list[_Decibels], _ANY_NUMBER, Field(min_length=1)] = Field([math.inf])
     solvers: Annotated[list[_Named], _ANY_NUMBER, Field(min_length=1)]
@@ -67,12 +75,14 @@ def plan_jobs(plan: Mapping[str, Any] | str | PathLike[str]) -> tuple[Plan, list
         )
     shape = checked.size[0], checked.size[-1]
     limits.check_image_shape(shape)
-    solvers = [v for entry in checked.solvers for v in _variants("solvers", entry, folder)]
-    families = [v for entry in checked.patterns for v in _variants("patterns", entry, folder)]
+    solvers = [v for entry in checked.solvers for v in _variants("solver", entry, folder)]
+    families = [v for entry in checked.patterns for v in _variants("pattern family", entry, folder)]
     for solver in solvers:
-        make_solver(solver.name, **solver.options)
+        make_solver(solver.part, **solver.options)
     for family in families if checked.scenes else ():
-        sweep_patterns(family.name, shape, 1, 0, **family.options)
+        # A lab's own may not be able to make just one.
+        count = min(checked.counts) if family.function else 1
+        sweep_patterns(family.part, shape, count, 0, family.options)
 
     cases: list[tuple[Subject, Variant | None, int]] = []
     for subject in (scene(name, folder, shape) for name in checked.scenes):
@@ -93,13 +103,18 @@ def plan_jobs(plan: Mapping[str, Any] | str | PathLike[str]) -> tuple[Plan, list
     return checked, list({job.key: job for job in jobs}.values())
 
 
-def _variants(where: str, entry: dict[str, Any], folder: Path) -> Iterator[Variant]:
+def _variants(kind: plugins.Kind, entry: dict[str, Any], folder: Path) -> Iterator[Variant]:
     """One for each combination of the options that are lists."""
-    options = dict(entry)
-    if not isinstance(name := options.pop("name", None), str):
-        raise InputError(
-            f'An entry of {where} in the plan has no name: add name = "..." to {entry}.'
-        )
+    options = {key: value for key, value in entry.items() if key.lower() != "name"}
+    part = next((entry[key] for key in entry.keys() - options), None)
+    if not (isinstance(part, str) or callable(part)):
+        raise InputError(f'A {kind} in the plan has no name: add name = "..." to {entry}.')
+    name, built_in, function = plugins.name_of(part), _BUILT_IN[kind], None
+    if name in built_in:
+        options = {key.lower(): value for key, value in options.items()}
+    else:
+        plugins.look_in(folder)
+        function = plugins.load(kind, part, built_in)
     choices = [value if isinstance(value, list) else [value] for value in options.values()]
     if not all(choices):
         raise InputError(f"An option of {name} in the plan is an empty list: give it a value.")
@@ -107,6 +122,6 @@ def _variants(where: str, entry: dict[str, Any], folder: Path) -> Iterator[Varia
     for values in itertools.product(*choices):
         written = dict(zip(options, values, strict=True))
         loaded = dict(written)
-        if "dictionary" in written:
+        if "dictionary" in written and not function:
             loaded["dictionary"] = load_dictionary(folder / str(written["dictionary"]))
-        yield Variant(name, loaded, written)
+        yield Variant(name, loaded, written, function)

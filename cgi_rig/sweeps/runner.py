@@ -1,5 +1,6 @@
 """Running a plan from start to pictures."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,8 +10,9 @@ from typing import Any
 
 from cgi_rig.arguments import whole_number
 from cgi_rig.errors import InputError
-from cgi_rig.sweeps.executors import run_locally, run_on_cluster
+from cgi_rig.sweeps.cluster import run_on_cluster
 from cgi_rig.sweeps.jobs import Job, Row
+from cgi_rig.sweeps.local import run_locally
 from cgi_rig.sweeps.plan import plan_jobs
 from cgi_rig.sweeps.results import TABLE, Journal, write_table
 
@@ -36,11 +38,11 @@ def sweep(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Sweep:
     """Do those jobs of a plan (a file, or its keys) that the folder `out` does not yet hold."""
-    from loky import cpu_count
-
     if workers is not None and scheduler:
         raise InputError("A cluster has its own workers: give workers or a scheduler, not both.")
-    workers = whole_number("workers", cpu_count() if workers is None else workers, 1, _MAX_WORKERS)
+    workers = whole_number(
+        "workers", os.process_cpu_count() if workers is None else workers, 1, _MAX_WORKERS
+    )
     (checked, jobs), out = plan_jobs(plan), Path(out)
     if out.is_dir() and any(out.iterdir()) and not Journal.lies_in(out):
         raise InputError(

@@ -1,23 +1,26 @@
 """What a sweep measures: a scene under simulated patterns, or the readings of a run."""
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import hash as fingerprint
 from PIL import Image
 
 from cgi_drivers import DeviceError
 from cgi_drivers.simulated.scenes import SCENES, built_in_name, load_scene
-from cgi_rig import limits
-from cgi_rig.errors import InputError, look_up
+from cgi_rig import limits, plugins
+from cgi_rig.errors import InputError
 from cgi_rig.patterns import FAMILIES, Patterns, as_patterns, make_patterns
 from cgi_rig.patterns.source import Array, Shape
-from cgi_rig.reconstruction import valid_readings
 from cgi_rig.solvers import Readings
 from cgi_rig.store import open_run
+from cgi_rig.sweeps.fingerprints import fingerprint
+
+SWEEP_FAMILIES = (*FAMILIES, "gaussian")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,30 +61,29 @@ def recorded(name: str, folder: Path) -> Subject:
     run = open_run(folder / name)
     if not run.valid.any():
         raise InputError(f"{name} has no valid readings: take it out of the plan.")
-    readings = valid_readings(run)
-    return Subject(name, fingerprint((run.settings, readings.buckets)), run.truth, readings)
+    readings = run.valid_readings()
+    return Subject(name, fingerprint(run.header.uuid, readings.buckets), run.truth, readings)
 
 
 def sweep_patterns(
-    family: str, shape: Shape, count: int, trial_seed: int, **given: Any
+    family: plugins.Part, shape: Shape, count: int, trial_seed: int, given: Mapping[str, Any] = {}
 ) -> Patterns:
-    """One of the bench's families, or the literature's Gaussian matrix with unit columns."""
-    takes = look_up("pattern family", family, {**FAMILIES, "gaussian": None})
+    """One of the bench's families, a lab's own, or the literature's Gaussian matrix."""
+    if callable(family):
+        own = partial(family, **{name: value for name, value in given.items() if name != "pairs"})
+        return make_patterns(own, shape, count, pairs=bool(given.get("pairs")), seed=trial_seed)
     parameters = inspect.signature(make_patterns).parameters.values()
-    known = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY} - {"seed"} if takes else set()
-    if unknown := sorted(given.keys() - known):
+    known = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY} - {"seed"}
+    if unknown := sorted(given.keys() - (known := known if family in FAMILIES else set())):
         raise InputError(
             f"The {family} patterns in the plan have no option {unknown[0]!r}: they take "
             f"{', '.join(sorted(known)) or 'none'}."
         )
-    if takes is None:
+    if family == "gaussian":
         limits.check_matrix_bytes(8 * count * shape[0] * shape[1])
         matrix = np.random.default_rng(trial_seed).standard_normal((count, *shape))
         return as_patterns(matrix / np.linalg.norm(matrix, axis=0))
     if family == "adaptive":
         raise InputError("A sweep has no feedback: use designed patterns, or runs that adapted.")
-    seed = trial_seed if "seed" in takes.takes else None
-    try:
-        return make_patterns(family, shape, count, seed=seed, **given)
-    except TypeError as error:
-        raise InputError(f"The options {given} of {family} are not of the right kind.") from error
+    seed = trial_seed if "seed" in FAMILIES[family].takes else None
+    return make_patterns(family, shape, count, seed=seed, **given)

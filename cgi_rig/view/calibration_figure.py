@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 
 from cgi_calibration.stimuli import Kind
 from cgi_calibration.survey import Survey
-from cgi_drivers.placement import Box
+from cgi_drivers import Box
 from cgi_drivers.planes import NAMES
 from cgi_rig.rig.calibration import Calibration
 

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from cgi_rig.patterns.source import Array
-from cgi_rig.reconstruction import valid_readings
 from cgi_rig.solvers import OnProgress, Result, make_solver, unwatched
 from cgi_rig.solvers.checks.metrics import in_units_of, psnr
 from cgi_rig.solvers.model.problem import MIN_READINGS
@@ -20,7 +19,7 @@ def save_run_figure(
     path: Path, run: Run, solver: str, on_progress: OnProgress = unwatched
 ) -> dict[str, float]:
     """Truth, correlation image, result, and PSNR against patterns. Returns each solver's PSNR."""
-    truth, readings = run.truth, valid_readings(run)
+    truth, readings = run.truth, run.valid_readings()
     assert truth is not None
     counts = np.linspace(0, len(readings), _POINTS + 1)[1:].astype(int).clip(MIN_READINGS)
     figure = Figure(figsize=(13, 3.6), layout="constrained")

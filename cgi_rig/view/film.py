@@ -9,6 +9,7 @@ from PIL import Image
 from cgi_rig import limits
 from cgi_rig.errors import InputError
 from cgi_rig.exchange.exporting import new_file
+from cgi_rig.plugins import Part
 from cgi_rig.reconstruction import frame_ends, frames
 from cgi_rig.solvers import DEFAULT_SOLVER, OnProgress, unwatched
 from cgi_rig.store import Run
@@ -22,7 +23,7 @@ _GIF_MS = (40, 500)
 def export_film(
     run: Run,
     path: str | PathLike[str],
-    solver: str = DEFAULT_SOLVER,
+    solver: Part = DEFAULT_SOLVER,
     step: int | None = None,
     on_progress: OnProgress = unwatched,
 ) -> int:

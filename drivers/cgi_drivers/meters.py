@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cgi_drivers.protocols import DeviceError
-from cgi_drivers.settings import DetectorSettings
+from cgi_drivers.settings import VisaSettings
 
 
 @dataclass(frozen=True)
@@ -18,29 +18,29 @@ class Meter:
     stale_s: float = 0.0
 
 
-def _thorlabs_pm100(settings: DetectorSettings) -> Meter:
+def _thorlabs_pm100(settings: VisaSettings) -> Meter:
     wavelength = [f"SENS:CORR:WAV {settings.wavelength_nm:g}"] if settings.wavelength_nm else []
     return Meter("MEAS:POW?", (*wavelength, "SENS:POW:UNIT W"), unit="W")
 
 
-def _keysight_3446x(settings: DetectorSettings) -> Meter:
+def _keysight_3446x(settings: VisaSettings) -> Meter:
     # Ten mains cycles are whole frames at 60 Hz under either mains, and no shorter setting is.
     setup = f"CONF:VOLT:DC {settings.range_v:g}", "VOLT:DC:NPLC 10", "VOLT:DC:ZERO:AUTO ONCE"
     return Meter("READ?", setup)
 
 
-def _rigol_scope(settings: DetectorSettings) -> Meter:
+def _rigol_scope(settings: VisaSettings) -> Meter:
     return Meter(f":MEAS:ITEM? VAVG,CHAN{settings.scope_channel}", (":RUN",), stale_s=0.25)
 
 
-METERS: dict[str, Callable[[DetectorSettings], Meter]] = {
+METERS: dict[str, Callable[[VisaSettings], Meter]] = {
     r"thorlabs.*,\s*PM100": _thorlabs_pm100,
     r"(keysight|agilent).*,\s*3446\d": _keysight_3446x,
     r"rigol.*,\s*(DS|MSO|DHO)\d": _rigol_scope,
 }
 
 
-def recognise(identity: str, settings: DetectorSettings) -> Meter:
+def recognise(identity: str, settings: VisaSettings) -> Meter:
     """The meter with this identity, with whatever the rig file says in place of its defaults."""
     known = [make for pattern, make in METERS.items() if re.match(pattern, identity, re.IGNORECASE)]
     if not known and not settings.query:

@@ -12,8 +12,8 @@ from nidaqmx.constants import AcquisitionType, TerminalConfiguration
 from nidaqmx.stream_readers import AnalogMultiChannelReader
 from nidaqmx.system import Device, System
 
-from cgi_drivers.protocols import CHUNK_S, Chunk, DeviceError, Stream
-from cgi_drivers.settings import DetectorSettings
+from cgi_drivers.protocols import CHUNK_S, CardStream, Chunk, DeviceError
+from cgi_drivers.settings import NidaqSettings
 
 _BUFFER_S = 10.0
 _TERMINALS = {
@@ -55,7 +55,7 @@ _CAUSES = {
 class NidaqDetector:
     """Samples wait in the driver's buffer, ten seconds deep, until they are read."""
 
-    def __init__(self, task: nidaqmx.Task, stream: Stream, settings: DetectorSettings) -> None:
+    def __init__(self, task: nidaqmx.Task, stream: CardStream, settings: NidaqSettings) -> None:
         self.stream, self._settings = stream, settings
         self._reader = AnalogMultiChannelReader(task.in_stream)
         self._reader.verify_array_shape = False  # it would ask the card at every read
@@ -72,10 +72,10 @@ class NidaqDetector:
 
 @contextmanager
 def open_nidaq(
-    settings: DetectorSettings, *, sync: bool = False, triggered: bool = False
+    settings: NidaqSettings, *, sync: bool = False, triggered: bool = False
 ) -> Iterator[NidaqDetector]:
     """Start continuous, hardware-clocked sampling. The card is released whatever happens."""
-    roles = settings.card_channels(sync=sync)
+    roles = settings.channels(sync=sync)
     names = {
         "light": settings.channel,
         "reference": settings.reference_channel,
@@ -102,21 +102,21 @@ def open_nidaq(
                 rate_hz, sample_mode=AcquisitionType.CONTINUOUS, samps_per_chan=buffer
             )
             task.in_stream.input_buf_size = buffer
-            stream = settings.card_stream(roles, task.timing.samp_clk_rate, channels[0].ai_max)
+            stream = settings.stream(roles, task.timing.samp_clk_rate, channels[0].ai_max)
             task.start()
         yield NidaqDetector(task, stream, settings)
 
 
 def list_cards() -> dict[str, list[str]]:
     """The analogue inputs of each card in this computer, under a description of the card."""
-    with _explained(DetectorSettings(kind="nidaq", channel="The card")):
+    with _explained(NidaqSettings(channel="The card")):
         return {
             f"{device.name} ({device.product_type})": device.ai_physical_chans.channel_names
             for device in System.local().devices
         }
 
 
-def _session(settings: DetectorSettings, stack: ExitStack) -> nidaqmx.GrpcSessionOptions | None:
+def _session(settings: NidaqSettings, stack: ExitStack) -> nidaqmx.GrpcSessionOptions | None:
     if not settings.grpc:
         return None
     import grpc
@@ -148,7 +148,7 @@ def _release(task: nidaqmx.Task) -> None:
 
 
 @contextmanager
-def _explained(settings: DetectorSettings) -> Iterator[None]:
+def _explained(settings: NidaqSettings) -> Iterator[None]:
     try:
         yield
     except (errors.DaqNotFoundError, errors.DaqNotSupportedError) as error:

@@ -1,20 +1,10 @@
-"""Where on the screen a frame and the patch go. Pixels count from the top left."""
+"""Where on the screen a frame and the patch go."""
 
-from dataclasses import dataclass
-
-from cgi_drivers.protocols import DeviceError
-from cgi_drivers.settings import ProjectorSettings
+from cgi_drivers.protocols import Box, DeviceError
+from cgi_drivers.settings import ScreenSettings
 
 
-@dataclass(frozen=True)
-class Box:
-    left: int
-    top: int
-    width: int
-    height: int
-
-
-def place(shape: tuple[int, int], screen: Box, settings: ProjectorSettings, *, patch: bool) -> Box:
+def place(shape: tuple[int, int], screen: Box, settings: ScreenSettings, *, patch: bool) -> Box:
     """The largest whole-number enlargement of an (H, W) frame, centred in the region."""
     region = Box(*settings.region) if settings.region else screen
     if region.left + region.width > screen.width or region.top + region.height > screen.height:

@@ -1,14 +1,11 @@
 """What a projector and a detector are. Neither knows the other; both tell time by the host."""
 
-import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from cgi_drivers.placement import Box
 
 Frame = NDArray[np.uint8]
 """Greys (H, W) or colours (H, W, 3) on the pattern grid. The projector places it on the screen."""
@@ -18,6 +15,16 @@ CHUNK_S = 0.04
 
 class DeviceError(Exception):
     """A device cannot be opened or has failed. The message names the cause and the remedy."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """Part of a screen. Pixels count from the top left."""
+
+    left: int
+    top: int
+    width: int
+    height: int
 
 
 class Projector(Protocol):
@@ -44,24 +51,38 @@ class Projector(Protocol):
         """
 
 
-@dataclass(frozen=True)
-class Stream:
-    """What a detector's chunks hold. `channels` names their rows.
+class CardStream(Struct, frozen=True, tag_field="kind", tag="card"):
+    """Samples without gaps, `rate_hz` a second, of "light" and perhaps of "reference" and "sync".
 
-    A card takes `rate_hz` samples a second, without gaps, of "light" and perhaps of "reference"
-    and "sync". A meter has no rate: it gives readings of "light", each taken between its host
-    times "start" and "end". One takes about `reading_s`, and starts `stale_s` before it was asked
-    for. Light clips at `limit`, and takes `settling_s` to follow a step.
+    `channels` names a chunk's rows. Light clips at ±`limit`, and takes `settling_s` to follow a
+    change. With a `step`, each sample is that times a 16-bit whole number.
     """
 
     channels: tuple[str, ...]
-    rate_hz: float = 0.0
-    limit: float = math.inf
+    rate_hz: float
+    limit: float | None = None
+    step: float | None = None
     settling_s: float = 0.0
-    reading_s: float = 0.0
-    stale_s: float = 0.0
     unit: str = "V"
     volts_per_ampere: float | None = None
+
+
+class MeterStream(Struct, frozen=True, tag_field="kind", tag="meter"):
+    """Values asked for one at a time, each taken between its host times "start" and "end".
+
+    One takes about `reading_s`, and may rest on light from `stale_s` before it was asked for.
+    """
+
+    reading_s: float
+    stale_s: float = 0.0
+    settling_s: float = 0.0
+    unit: str = "V"
+    channels: tuple[str, ...] = ("light", "start", "end")
+    limit: ClassVar[None] = None
+
+
+type Stream = CardStream | MeterStream
+"""What a detector's chunks hold."""
 
 
 @dataclass(frozen=True)

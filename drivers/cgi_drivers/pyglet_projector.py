@@ -10,21 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cgi_drivers import screens
-from cgi_drivers.placement import Box, place
-from cgi_drivers.protocols import DeviceError, Frame
-from cgi_drivers.settings import ProjectorSettings
+from cgi_drivers.placement import place
+from cgi_drivers.protocols import Box, DeviceError, Frame
+from cgi_drivers.refresh import USUAL_REFRESH_HZ, vsync_period_s
+from cgi_drivers.settings import PygletSettings
 
 if TYPE_CHECKING:
     from pyglet.display.base import Screen
 
-_USUAL_REFRESH_HZ = 60.0
-_SHORTEST_PERIOD_S = 1 / 520
-_PROBE_FLIPS = 12
-
 
 @contextmanager
 def open_pyglet(
-    settings: ProjectorSettings, shape: tuple[int, int], *, patch: bool = False
+    settings: PygletSettings, shape: tuple[int, int], *, patch: bool = False
 ) -> Iterator[PygletProjector]:
     """A fullscreen window for (H, W) frames. It goes black before it closes, whatever happens."""
     import wakepy
@@ -36,7 +33,7 @@ def open_pyglet(
         stack.enter_context(wakepy.keep.presenting(on_fail="pass"))
         projector = PygletProjector(window, settings, shape, box)
         stack.callback(projector.show, np.zeros(shape, dtype=np.uint8))
-        projector.measure_period(screens.refresh_hz(screen) or _USUAL_REFRESH_HZ)
+        projector.measure_period(screens.refresh_hz(screen) or USUAL_REFRESH_HZ)
         yield projector
 
 
@@ -63,7 +60,7 @@ def _open_window(screen: Screen) -> Any:
 
 class PygletProjector:
     def __init__(
-        self, window: Any, settings: ProjectorSettings, shape: tuple[int, int], box: Box
+        self, window: Any, settings: PygletSettings, shape: tuple[int, int], box: Box
     ) -> None:
         from pyglet import gl
 
@@ -125,21 +122,9 @@ class PygletProjector:
         gl.glFlush()
 
     def measure_period(self, nominal_hz: float) -> None:
-        """Asking for vsync proves nothing. Only with it does dawdling leave the period as it is."""
-
-        def period_s(dawdle_s: float) -> float:
-            flips_s = [self.show(black)]
-            for _ in range(_PROBE_FLIPS):
-                time.sleep(dawdle_s)
-                flips_s.append(self.show(black))
-            return float(np.median(np.diff(flips_s)))
-
         black = np.zeros(self._shape, dtype=np.uint8)
-        brisk_s = period_s(0)
-        self.vsync = (
-            brisk_s > _SHORTEST_PERIOD_S and abs(period_s(brisk_s / 2) / brisk_s - 1) < 0.05
-        )
-        self.period_s = brisk_s if self.vsync else 1 / nominal_hz
+        period_s = vsync_period_s(lambda: self.show(black))
+        self.vsync, self.period_s = period_s is not None, period_s or 1 / nominal_hz
 
     def _fill(self, grey: float, box: tuple[int, int, int, int] | None = None) -> None:
         gl = self._gl

@@ -12,7 +12,7 @@ from rich.table import Table
 
 import cgi_rig
 from cgi_drivers.pyglet_projector import open_pyglet
-from cgi_drivers.settings import ProjectorSettings
+from cgi_drivers.settings import PygletSettings
 from cgi_rig.acquisition.plan.painter import Painter
 from scripts.benchmarks.timing import timed
 from tests.stand_ins.screen import virtual_screen
@@ -93,7 +93,7 @@ def drawing(_):
             painter = Painter(cgi_rig.make_patterns(family, size, 100), range(24))
             frames = [timed(painter.paint, 2 * np.arange(k, k + slots), 1.0) for k in range(60)]
             with open_pyglet(
-                ProjectorSettings(kind="pyglet"), painter.patterns.image_shape
+                PygletSettings(kind="pyglet"), painter.patterns.image_shape
             ) as projector:
                 shown_s = np.median([timed(projector.show, frame)[1] for frame, _ in frames])
                 with (

@@ -68,8 +68,8 @@ def window(_):
                 if not shown:
                     opened.process.kill()
                 run = cgi_rig.acquire(path, rig, patterns)
-            vitals, rate_hz = run.settings["vitals"], run.summary()["readings_per_second"]
-        figures = vitals["frames"], vitals["late_flips"], f"{rate_hz:.1f}"
+            vitals, rate_hz = run.header.vitals, run.summary()["readings_per_second"]
+        figures = vitals.frames, vitals.late_flips, f"{rate_hz:.1f}"
         table.add_row(family, "open" if shown else "none", *map(str, figures))
     return table
 

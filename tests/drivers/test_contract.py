@@ -6,9 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from cgi_drivers import CardStream
 from cgi_drivers.nidaq import open_nidaq
 from cgi_drivers.pyglet_projector import open_pyglet
-from cgi_drivers.settings import DetectorSettings, ProjectorSettings
+from cgi_drivers.settings import NidaqSettings, PygletSettings, VisaSettings
 from cgi_drivers.visa import open_visa
 from cgi_rig.rig.devices import open_devices
 from cgi_rig.rig.file import parse_rig
@@ -45,7 +46,7 @@ def projector(request):
     @contextmanager
     def pyglet_projector(colour=False, **settings):
         screen = request.getfixturevalue("screen")
-        with open_pyglet(ProjectorSettings(kind="pyglet", **settings), SHAPE) as opened:
+        with open_pyglet(PygletSettings(kind="pyglet", **settings), SHAPE) as opened:
 
             def showing(frame):
                 opened.show(frame)
@@ -57,8 +58,14 @@ def projector(request):
     return simulated_projector if request.param == "simulated" else pyglet_projector
 
 
+@pytest.fixture
+def opened_s():
+    """A moment before the detector is opened."""
+    return time.perf_counter()
+
+
 @pytest.fixture(params=["simulated", "nidaq", "visa"])
-def detector(request):
+def detector(request, opened_s):
     """An open detector that sees a steady light."""
 
     def steady(times_s):
@@ -69,12 +76,12 @@ def detector(request):
             yield devices.detector
     elif request.param == "nidaq":
         with serve_card(steady) as card:
-            settings = DetectorSettings(kind="nidaq", channel="Dev1/ai0", grpc=card.address)
+            settings = NidaqSettings(channel="Dev1/ai0", grpc=card.address)
             with open_nidaq(settings) as opened:
                 yield opened
     else:
         with serve_meter(light=steady) as meter:
-            settings = DetectorSettings(kind="visa", resource=meter.resource)
+            settings = VisaSettings(resource=meter.resource)
             with open_visa(settings) as opened:
                 yield opened
 
@@ -110,7 +117,7 @@ def test_chunks_hold_the_light_in_the_rows_that_the_stream_names(detector):
     assert all(len(chunk.samples) == len(detector.stream.channels) for chunk in read)
     light = np.hstack([chunk.samples[detector.stream.channels.index("light")] for chunk in read])
     assert light.mean() == pytest.approx(STEADY_V, abs=1e-3)
-    assert detector.stream.limit > STEADY_V
+    assert (detector.stream.limit or np.inf) > STEADY_V
 
 
 def test_chunks_are_not_overwritten_by_later_ones(detector):
@@ -119,13 +126,20 @@ def test_chunks_are_not_overwritten_by_later_ones(detector):
     assert first.host_s < second.host_s
 
 
-def test_no_sample_comes_before_its_time(detector):
-    before_s = time.perf_counter()
-    samples = np.hstack([chunk.samples for chunk in chunks(detector, 6)])
-    if detector.stream.rate_hz:
-        assert samples.shape[1] == pytest.approx(6 * 0.04 * detector.stream.rate_hz, abs=6)
-    else:
-        _, starts_s, ends_s = samples
-        assert np.all(
-            np.diff([before_s, *np.ravel([starts_s, ends_s], "F"), time.perf_counter()]) >= 0
-        )
+def test_no_sample_comes_before_its_time(detector, opened_s):
+    """A chunk's time is no sooner than all its samples could be taken, nor later than it came."""
+    stream, taken, last_s = detector.stream, 0, opened_s
+    # The simulated bench's clock starts when it is opened, and adds a delay for the USB cable.
+    clock = getattr(detector, "_clock", None)
+    origin_s, delivery_s = (time.perf_counter() - clock.now(), 0.02) if clock else (0, 0)
+    for _ in range(6):
+        (chunk,) = chunks(detector, 1)
+        came_s, taken = time.perf_counter(), taken + chunk.samples.shape[1]
+        host_s = chunk.host_s + origin_s
+        if isinstance(stream, CardStream):
+            assert opened_s + 0.999 * taken / stream.rate_hz <= min(host_s, came_s)
+        else:
+            times_s = [last_s, *np.ravel(chunk.samples[1:], "F"), host_s]
+            assert np.all(np.diff(times_s) >= 0)
+        assert last_s < host_s <= came_s + delivery_s
+        last_s = host_s

@@ -5,13 +5,13 @@ from nidaqmx.constants import AcquisitionType, TerminalConfiguration
 
 from cgi_drivers import DeviceError
 from cgi_drivers.nidaq import open_nidaq
-from cgi_drivers.settings import DetectorSettings
+from cgi_drivers.settings import NidaqSettings
 from tests.stand_ins.card import serve_card
 
 
 def opened(card, sync=False, **settings):
     settings = {"kind": "nidaq", "channel": "Dev1/ai0", "grpc": card and card.address} | settings
-    return open_nidaq(DetectorSettings(**settings), sync=sync, triggered=sync)
+    return open_nidaq(NidaqSettings(**settings), sync=sync, triggered=sync)
 
 
 def test_the_task_is_continuous_and_bipolar_with_the_sync_line_last():

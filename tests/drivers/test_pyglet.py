@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 from cgi_drivers import DeviceError, planes
 from cgi_drivers.pyglet_projector import open_pyglet
-from cgi_drivers.settings import ProjectorSettings
+from cgi_drivers.settings import PygletSettings
 
 FRAME = np.random.default_rng(0).integers(0, 256, (30, 17), dtype=np.uint8)
 
 
 def opened(shape=FRAME.shape, patch=False, **settings):
-    return open_pyglet(ProjectorSettings(kind="pyglet", **settings), shape, patch=patch)
+    return open_pyglet(PygletSettings(kind="pyglet", **settings), shape, patch=patch)
 
 
 @pytest.mark.parametrize(

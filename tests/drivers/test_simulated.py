@@ -16,7 +16,7 @@ RATE_HZ = 50_000
 def trace(greys, gain_db=30, on_light=None, **settings):
     """The samples and flip times of uniform frames. The first flip is at 1/60 s."""
     rig = simulated_rig(**CLEAN | {"flip_jitter_ms": 0} | settings)
-    rig = rig.model_copy(update={"detector": rig.detector.model_copy(update={"gain_db": gain_db})})
+    rig = rig.with_settings({"detector.gain_db": gain_db})
     with open_devices(rig, (8, 8), on_light) as devices:
         flips = [devices.projector.show(np.full((8, 8), grey, np.uint8)) for grey in greys]
         chunks = list(iter(devices.detector.read, None))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cgi_drivers import DeviceError
-from cgi_drivers.settings import DetectorSettings
+from cgi_drivers.settings import VisaSettings
 from cgi_drivers.visa import open_visa
 from tests.stand_ins.meter import KEYSIGHT, PM100, RIGOL, serve_meter
 
@@ -14,7 +14,7 @@ OTHER = "ACME,Lumen 9,0,1", "FETCH?"
 
 
 def opened(meter, **settings):
-    return open_visa(DetectorSettings(**{"kind": "visa", "resource": meter.resource} | settings))
+    return open_visa(VisaSettings(**{"kind": "visa", "resource": meter.resource} | settings))
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,8 @@ def spoilt(array, value):
         ((PATTERNS,), {}, "patterns and buckets"),
         ((PATTERNS, BUCKETS), {"solver": "vpm"}, "choose from"),
         ((PATTERNS, BUCKETS), {"first": 21}, "there are 20"),
+        ((PATTERNS, BUCKETS), {"first": 10.5}, "first is 10.5: use a whole number"),
+        ((PATTERNS, BUCKETS), {"noise": np.ones((20, 2))}, "one for each bucket"),
         ((PATTERNS, BUCKETS), {"weight": 2}, "no option 'weight'"),
         ((PATTERNS, BUCKETS), {"solver": "vmp", "dictionary": np.eye(64)}, "cgi-rig train"),
     ],
@@ -54,3 +56,33 @@ def test_correlation_is_the_covariance_of_buckets_and_pixels():
     assert np.corrcoef(result.image.ravel(), covariance.ravel())[0, 1] == pytest.approx(1)
     assert np.abs(result.image - case.truth).mean() < 0.15
     assert result.std is None
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: cgi_rig.make_patterns("walsh", 32.0),
+        lambda: cgi_rig.make_patterns("walsh", "32"),
+        lambda: cgi_rig.make_patterns("walsh", (8, 8, 8)),
+        lambda: cgi_rig.make_patterns("walsh", 8, 1e3),
+        lambda: cgi_rig.make_patterns("random", 8, seed=0.5),
+        lambda: cgi_rig.make_patterns("speckle", 8, grain_px="2"),
+        lambda: cgi_rig.doctor(cgi_rig.simulated_rig(), 32.0),
+        lambda: cgi_rig.import_run("unwritten", PATTERNS, BUCKETS, shift=1.5),
+        lambda: cgi_rig.acquire("unwritten", cgi_rig.simulated_rig(), PATTERNS, notes={"x": [1]}),
+        lambda: cgi_rig.read_trace("unwritten", "0"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(call):
+    with pytest.raises(InputError, match=r"number|height"):
+        call()
+
+
+def test_each_channel_gets_the_image_that_it_would_alone():
+    cases = [measure(built_in(name, (16, 16)), "random", 200, 30) for name in ("letter", "cells")]
+    patterns = cases[0].patterns
+    both = cgi_rig.reconstruct(patterns, np.column_stack([case.buckets for case in cases]))
+    alone = [cgi_rig.reconstruct(patterns, case.buckets) for case in cases]
+    assert np.array_equal(both.image, np.dstack([result.image for result in alone]))
+    assert np.array_equal(both.std[..., 1], alone[1].std)
+    assert both.has_image

@@ -1,15 +1,23 @@
-"""From slots to pixels."""
+"""From slots to pixels, in a thread of its own so that no flip waits for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from cgi_calibration.stimuli import half_frame
 from cgi_drivers import Frame, planes
-from cgi_rig.acquisition.plan.schedule import HALVES, WHITE
+from cgi_drivers.sequence import FrameSequence
+from cgi_rig.acquisition.report import Playback
+from cgi_rig.acquisition.schedule import HALVES, WHITE
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.source import Array
+
+_BLOCKS_KEPT = 3  # the one before, whose patterns may be rechecked; this one; and the next
+_UNIFORM_FRAMES = 8
 
 
 @dataclass(frozen=True)
@@ -41,3 +49,25 @@ class Painter:
         bits[slots < 0] = (slots[slots < 0] == WHITE)[:, None, None]
         bits[slots >= 0] = light ^ inverse
         return planes.pack(bits, self.plane_order)
+
+
+type Prepare = Callable[[Array, Playback], Future[FrameSequence]]
+"""Starts on the frames of these rows of slots. Those that were asked for lately cost nothing."""
+
+
+@contextmanager
+def painting_ahead(painter: Painter, longest_block: int) -> Iterator[Prepare]:
+    @lru_cache(_BLOCKS_KEPT * longest_block + _UNIFORM_FRAMES)
+    def frame(slots: tuple[int, ...], gamma: float) -> Frame:
+        return painter.paint(np.array(slots), gamma)
+
+    def sequence(rows: Array, playback: Playback) -> FrameSequence:
+        frames = (frame(tuple(slots), playback.gamma) for slots in rows.tolist() if not over)
+        return FrameSequence(tuple(frames), playback.hold_s)
+
+    over = False
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield lambda rows, playback: thread.submit(sequence, rows, playback)
+        finally:
+            over = True

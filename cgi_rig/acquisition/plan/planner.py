@@ -1,5 +1,6 @@
 """Choosing what to show next from what the synchronizer has reported."""
 
+import copy
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -7,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from cgi_rig import limits
-from cgi_rig.acquisition.plan.schedule import MARKER, Block, LeadIn
-from cgi_rig.acquisition.sync.report import Report
+from cgi_rig.acquisition.report import Report
+from cgi_rig.acquisition.schedule import MARKER, Block, LeadIn
 
 _MAX_BLOCK_FRAMES = 128
 _FIRST_BLOCK_FRAMES = 64
@@ -76,6 +77,10 @@ class Planner:
     def wants_more(self) -> bool:
         return self._fresh < self._count
 
+    @property
+    def longest_block(self) -> int:
+        return self._layout.longest
+
     def go_on_from(self, shown: int, missing: Sequence[int]) -> None:
         self._fresh, self.valid = shown, shown - len(missing)
         self._again.extend(missing)
@@ -103,6 +108,12 @@ class Planner:
             tuple(patterns), self._paired, self._stride(length), len(rechecks)
         )
 
+    def likely_section(self) -> LeadIn | Block | None:
+        """What will come next unless a report changes that."""
+        twin = copy.copy(self)
+        twin._again, twin._recheck = self._again.copy(), self._recheck.copy()
+        return twin.next_section()
+
     def with_rechecks(self, block: Block) -> Block:
         """A block that is about to close, with a few rechecks that were asked for meanwhile."""
         added = _take(self._recheck, len(block.patterns) // 4)
@@ -112,6 +123,9 @@ class Planner:
             if added
             else block
         )
+
+    def put_back(self, rechecks: Sequence[int]) -> None:
+        self._recheck.extendleft(reversed(rechecks))
 
     def wind_up(self) -> None:
         """From now on, show only what is needed to settle the readings already taken."""
@@ -138,7 +152,7 @@ class Planner:
         longest = _MAX_BLOCK_FRAMES if self._frames > _MAX_BLOCK_FRAMES else _FIRST_BLOCK_FRAMES
         longest = min(_STRICT_BLOCK_FRAMES if self._strict else longest, self._layout.longest)
         marker = self._layout.block.marker_frames
-        rate = max(self._recent_faults / self._recent_frames, 1e-9)
+        rate = max(self._recent_faults / max(self._recent_frames, 1), 1e-9)
         return round(min(max(math.sqrt(marker / rate) - marker / 2, _MIN_BLOCK_FRAMES), longest))
 
 

@@ -1,153 +1,161 @@
-"""A run's three threads: this one draws, a reader drains the detector, and a recorder stores."""
+"""A run's threads: this one shows frames, while others paint them, read the detector and record."""
 
 import queue
-import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cgi_drivers import Chunk, Detector
+from cgi_drivers import Chunk
 from cgi_drivers.planes import parse_order
-from cgi_rig.acquisition.modes import choose_mode
-from cgi_rig.acquisition.plan.painter import Painter
+from cgi_drivers.sequence import Player
+from cgi_drivers.settings import ScreenSettings
+from cgi_rig.acquisition.modes import Setup, set_up
+from cgi_rig.acquisition.plan.painter import Painter, painting_ahead
 from cgi_rig.acquisition.plan.planner import Guide, Planner, recheck_allowance
-from cgi_rig.acquisition.plan.schedule import Shown
 from cgi_rig.acquisition.resuming import check_same_bench, shown_and_missing
 from cgi_rig.acquisition.run.presenter import Links, Presenter, RecorderEndedError
+from cgi_rig.acquisition.run.reader import Quiet, Reader
 from cgi_rig.acquisition.run.recorder import Progress, Recorder, Tally
-from cgi_rig.acquisition.segment import Segment, StopRule
+from cgi_rig.acquisition.schedule import Shown
 from cgi_rig.patterns import Patterns
+from cgi_rig.patterns.source import Array
 from cgi_rig.rig.devices import Devices
 from cgi_rig.rig.file import Rig
+from cgi_rig.rig.mode import Mode
 from cgi_rig.store import Run, access, raw
-from cgi_rig.store.writer import appending, drafted
+from cgi_rig.store.header import Note, Segment, StopRule
+from cgi_rig.store.writer import appending, drafted, new_header
 
-_SWITCH_S = 2e-4
 _LOOK_S = 0.1
-_TO_THE_END = StopRule()
+_BLOCK_BYTES = 128 << 20  # of frames; very large patterns come in shorter blocks
+
+type _Event = Chunk | Shown | Quiet | None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What is to be recorded: a new run, or the next segment of an `earlier` one."""
+
+    path: Path
+    rig: Rig
+    patterns: Patterns
+    stop_rule: StopRule = field(default_factory=StopRule)
+    notes: dict[str, Note] = field(default_factory=dict)
+    earlier: Run | None = None
 
 
 def record(
-    path: Path,
-    rig: Rig,
+    experiment: Experiment,
     devices: Devices,
-    patterns: Patterns,
-    stop_rule: StopRule = _TO_THE_END,
     *,
-    earlier: Run | None = None,
     guide: Guide | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     stop: threading.Event | None = None,
 ) -> None:
-    """One segment, on open devices: the first of a new run, or the next of an `earlier` one."""
-    projector, stop = devices.projector, stop or threading.Event()
-    # A scene that moves would contradict a second showing.
-    frames = 0 if stop_rule.continuous else len(patterns) * (1 + patterns.paired)
-    segment = Segment(
-        rig.model_dump(mode="json"),
-        devices.detector.stream,
-        projector.period_s,
-        projector.vsync,
-        allowance=frames and recheck_allowance(frames),
-        start_s=raw.trace_end_s(path) if earlier else 0.0,
-        screen_origin=devices.screen_origin,
-    )
-    mode = choose_mode(
-        rig, segment, patterns, earlier.settings.get("white_bucket") if earlier else None
-    )
+    """One segment, on open devices."""
+    path, rig, patterns = experiment.path, experiment.rig, experiment.patterns
+    earlier = experiment.earlier
+    segment, stop = _segment(experiment, devices), stop or threading.Event()
+    setup = set_up(rig, segment, patterns, earlier.header.white_bucket if earlier else None)
     if earlier is None:
-        _create(path, rig, devices, patterns, stop_rule, mode.name)
+        _create(experiment, devices, setup.mode)
     else:
         check_same_bench(earlier, devices)
-    segments = [*(earlier.settings["sittings"] if earlier else []), segment.as_setting()]
-
-    layout = mode.layout
-    if guide:
-        layout = replace(layout, longest=min(layout.longest, guide.longest_block))
-    planner = Planner(layout, len(patterns), paired=patterns.paired, endless=stop_rule.continuous)
-    if earlier:
-        planner.go_on_from(
-            *((len(earlier), []) if stop_rule.continuous else shown_and_missing(earlier))
-        )
+    planner, tally = _planner(experiment, setup, guide), Tally.of(earlier, len(patterns))
     table = rig.calibration and rig.calibration.inverse_table
     order = parse_order(rig.projector.plane_order)
     painter = Painter(patterns, order, np.array(table, np.uint8) if table else None)
-    events: queue.Queue[Chunk | Shown | None] = queue.Queue()
-    links = Links(events.put, queue.Queue(), threading.Event(), guide, devices.virtual)
-    presenter = Presenter(
-        projector, painter, planner, mode.synchronizer.playback, links, patch=mode.name == "patch"
-    )
-    tally, drawn = Tally.of(earlier, len(patterns)), threading.Event()
-    with appending(path, patterns) as writer, quick_turns(), ThreadPoolExecutor(3) as threads:
-        writer.append(settings={"sittings": segments})
-        recorder = Recorder(
-            mode.synchronizer, writer, segment, len(segments) - 1, tally, on_progress
+    events: queue.Queue[_Event] = queue.Queue()
+    player, over = Player(devices.projector, blinks=setup.mode is Mode.PATCH), threading.Event()
+    reader, seconds = Reader(devices, player, events.put), experiment.stop_rule.seconds
+    with (
+        appending(path, patterns) as writer,
+        painting_ahead(painter, planner.longest_block) as prepare,
+        ThreadPoolExecutor(2) as threads,
+    ):
+        writer.append(segments=(*writer.header.segments, segment))
+        links = Links(
+            prepare, reader, events.put, queue.Queue(), threading.Event(), guide, devices.virtual
         )
-        reading = threads.submit(read_until, devices.detector, events.put, drawn)
-        recording = threads.submit(_record, recorder, events, links)
-        threads.submit(_pass_on_stop, path, stop, drawn)
+        presenter = Presenter(player, planner, setup.synchronizer.playback, links)
+        recorder = Recorder(
+            setup.synchronizer, writer, len(writer.header.segments) - 1, tally, on_progress
+        )
         try:
-            with suppress(RecorderEndedError):
-                presenter.run(stop, stop_rule.seconds and stop_rule.seconds - tally.rig_seconds)
+            with reader.running():
+                recording = threads.submit(_record, recorder, events, links)
+                threads.submit(_pass_on_stop, path, stop, over)
+                presenter.run(stop, seconds and seconds - tally.rig_seconds)
+        except RecorderEndedError:
+            recording.result()
+            reader.check()
+            raise
         finally:
-            drawn.set()
-        reading.result()
+            over.set()
         recording.result()
-        writer.append(settings={"finished": not (stop.is_set() or projector.escaped)})
+        writer.append(finished=not (stop.is_set() or devices.projector.escaped))
 
 
-def _create(
-    path: Path, rig: Rig, devices: Devices, patterns: Patterns, stop_rule: StopRule, mode: str
-) -> None:
-    settings: dict[str, Any] = {
-        "rig": rig.model_dump(mode="json"),
-        "mode": mode,
-        "course": asdict(stop_rule),
-        "trace": raw.describe_trace(asdict(devices.detector.stream)),
-        "sittings": [],
-    }
-    arrays = {"truth": devices.truth}
-    if calibration := rig.calibration:
-        settings["calibration"] = calibration.model_dump(mode="json")
-        box, shape = devices.projector.box, patterns.image_shape
-        arrays["flat_field"] = calibration.flat_field_on(box, shape, rig.projector)
-    with drafted(path, patterns, settings, arrays):
+def _segment(experiment: Experiment, devices: Devices) -> Segment:
+    patterns, earlier = experiment.patterns, experiment.earlier
+    # A scene that moves would contradict a second showing.
+    frames = 0 if experiment.stop_rule.continuous else len(patterns) * (1 + patterns.paired)
+    return Segment(
+        experiment.rig.tables(),
+        devices.detector.stream,
+        devices.projector.period_s,
+        devices.projector.vsync,
+        allowance=frames and recheck_allowance(frames),
+        start_s=raw.trace_end_s(earlier) if earlier else 0.0,
+        screen_origin=devices.screen_origin,
+    )
+
+
+def _planner(experiment: Experiment, setup: Setup, guide: Guide | None) -> Planner:
+    patterns, endless = experiment.patterns, experiment.stop_rule.continuous
+    frame_bytes = patterns.shape[1] * patterns.shape[2] * (3 if setup.mode.shows_planes else 1)
+    longest = min(setup.layout.longest, _BLOCK_BYTES // frame_bytes)
+    layout = replace(setup.layout, longest=min(longest, guide.longest_block) if guide else longest)
+    planner = Planner(layout, len(patterns), paired=patterns.paired, endless=endless)
+    if earlier := experiment.earlier:
+        planner.go_on_from(*((len(earlier), []) if endless else shown_and_missing(earlier)))
+    return planner
+
+
+def _create(experiment: Experiment, devices: Devices, mode: Mode) -> None:
+    rig, patterns = experiment.rig, experiment.patterns
+    header = new_header(
+        patterns,
+        notes=experiment.notes,
+        rig=rig.tables(),
+        calibration=rig.calibration and rig.calibration.model_dump(mode="json"),
+        mode=mode,
+        stop_rule=experiment.stop_rule,
+        trace=devices.detector.stream,
+    )
+    arrays = {"truth": devices.truth, "flat_field": _flat_field(rig, devices)}
+    with drafted(experiment.path, patterns, header, arrays):
         pass
 
 
-@contextmanager
-def quick_turns() -> Iterator[None]:
-    """Each OpenGL call gives up the GIL, and by default would wait 5 ms to get it back."""
-    before = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_S)
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(before)
+def _flat_field(rig: Rig, devices: Devices) -> Array | None:
+    """On the grid of the patterns as they are given, before any mirroring."""
+    if not rig.calibration:
+        return None
+    flat = rig.calibration.flat_field_on(devices.projector.box, devices.shape)
+    if flat is None or not isinstance(screen := rig.projector, ScreenSettings):
+        return flat
+    return flat[:: -1 if screen.flip_y else 1, :: -1 if screen.flip_x else 1]
 
 
-def read_until(
-    detector: Detector, put: Callable[[Chunk | None], None], done: threading.Event
-) -> None:
-    """Pass on every chunk, and at the end None."""
-    try:
-        while not done.is_set():
-            if (chunk := detector.read()) is not None:
-                put(chunk)
-    finally:
-        put(None)
-
-
-def _record(recorder: Recorder, events: queue.Queue[Chunk | Shown | None], links: Links) -> None:
+def _record(recorder: Recorder, events: queue.Queue[_Event], links: Links) -> None:
     try:
         while (event := events.get()) is not None:
-            for report in recorder.add(event):
+            for report in [event] if isinstance(event, Quiet) else recorder.add(event):
                 links.reports.put(report)
     finally:
         links.ended.set()
@@ -155,7 +163,7 @@ def _record(recorder: Recorder, events: queue.Queue[Chunk | Shown | None], links
         recorder.finish()
 
 
-def _pass_on_stop(path: Path, stop: threading.Event, done: threading.Event) -> None:
-    while not done.wait(_LOOK_S):
+def _pass_on_stop(path: Path, stop: threading.Event, over: threading.Event) -> None:
+    while not over.wait(_LOOK_S):
         if access.asked_to_stop(path):
             stop.set()

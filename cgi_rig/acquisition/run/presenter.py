@@ -1,24 +1,28 @@
-"""The drawing side of a run: it shows sections and does nothing else."""
+"""The showing side of a run: it plays one section after another, and does nothing else."""
 
 import math
 import queue
 import threading
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
 import numpy as np
 
-from cgi_drivers import Projector
-from cgi_rig.acquisition.plan.painter import Painter
+from cgi_drivers.sequence import FrameSequence, Player
+from cgi_rig.acquisition.plan.painter import Prepare
 from cgi_rig.acquisition.plan.planner import Guide, Planner
-from cgi_rig.acquisition.plan.schedule import BLACK, Block, LeadIn, Shown
-from cgi_rig.acquisition.sync.report import Playback, Report
+from cgi_rig.acquisition.report import Playback, Report
+from cgi_rig.acquisition.run.reader import Quiet, Reader
+from cgi_rig.acquisition.schedule import BLACK, Block, LeadIn, Shown
 from cgi_rig.patterns.source import Array
 
 # A report is used once it is this long overdue, never sooner, so that a seed fixes a simulated run.
 _REPORT_DELAY_S = 0.15
-_IDLE = np.array([BLACK])
+_LONGER_DELAY = 1.25
+_MOST_UNREPORTED = 8  # sections, by which the recorder may fall behind before it is waited for
+_SPARE_SHARE = 0.4  # of a refresh, that may go to waiting for frames and still make the next flip
 
 
 class RecorderEndedError(Exception):
@@ -27,104 +31,127 @@ class RecorderEndedError(Exception):
 
 @dataclass(frozen=True)
 class Links:
-    """To and from the recorder. `reports` ends with None, after `ended` has been set.
+    """To and from the other threads. `reports` ends with None, after `ended` has been set.
 
-    If the devices are `virtual`, the `guide` is waited for.
+    If the devices are `virtual`, frames, reports and the `guide` are all waited for.
     """
 
+    prepare: Prepare
+    reader: Reader
     publish: Callable[[Shown], None]
-    reports: queue.Queue[Report | None]
+    reports: queue.Queue[Report | Quiet | None]
     ended: threading.Event
     guide: Guide | None = None
     virtual: bool = False
 
 
 class Presenter:
-    """`patch` is whether the corner patch blinks, to count the frames."""
-
-    def __init__(
-        self,
-        projector: Projector,
-        painter: Painter,
-        planner: Planner,
-        playback: Playback,
-        links: Links,
-        *,
-        patch: bool,
-    ) -> None:
-        self._projector, self._painter, self._planner = projector, painter, planner
-        self._playback, self._links, self._blinks = playback, links, patch
+    def __init__(self, player: Player, planner: Planner, playback: Playback, links: Links) -> None:
+        self._player, self._planner, self._playback, self._links = player, planner, playback, links
         self._unreported: deque[Shown] = deque()
-        self._flipped_s = self._free_s = 0.0
-        self._patch = False
+        self._delay_s = _REPORT_DELAY_S
+        self._black = self._prepare(np.array([[BLACK]])).result().frames
+        self._marker_flips_s: list[float] = []
+
+    @property
+    def _flipped_s(self) -> float:
+        return self._player.flipped_s or 0.0
 
     def run(self, stop: threading.Event, seconds: float | None = None) -> None:
         """Show patterns until each has a valid reading, `seconds` are up, or told to stop."""
-        guide, end_s = self._links.guide, math.inf
+        guide, planner, end_s = self._links.guide, self._planner, math.inf
 
         def stopping() -> bool:
-            asked = stop.is_set() or self._projector.escaped
+            asked = stop.is_set() or self._player.projector.escaped
             return asked or self._flipped_s >= end_s or bool(guide and guide.enough)
 
-        marker_flips_s: list[float] = []
         while True:
             self._hear_reports()
             if guide:
-                self._planner.allowed = guide.allowed(
-                    self._planner.valid, wait=self._links.virtual, ended=self._links.ended.is_set
+                planner.allowed = guide.allowed(
+                    planner.valid, wait=self._links.virtual, ended=self._links.ended.is_set
                 )
             if stopping():
-                self._planner.wind_up()
+                planner.wind_up()
             locking = any(isinstance(shown.section, LeadIn) for shown in self._unreported)
-            section = None if locking else self._planner.next_section()
-            if section is None and not (self._unreported or self._planner.wants_more):
-                return
-            if section is None:
-                marker_flips_s = []
-                self._show(_IDLE)
+            waiting = locking or len(self._unreported) >= _MOST_UNREPORTED
+            if (section := None if waiting else planner.next_section()) is None:
+                if not (self._unreported or planner.wants_more):
+                    return
+                self._idle()
                 continue
+            sequence = self._when_ready(section)
+            if likely := planner.likely_section():
+                self._prepare(likely.frames)
             if isinstance(section, Block):
                 end_s = end_s if seconds is None else min(end_s, self._flipped_s + seconds)
-                section, flips_s = self._show_block(section, marker_flips_s, stopping)
-                marker_flips_s = flips_s[-section.marker_frames :]
+                shown = self._show_block(section, sequence, stopping)
             else:
-                flips_s = [self._show(slots) for slots in section.frames]
-            shown = Shown(section, np.array(flips_s))
+                shown = Shown(section, np.array(self._play(sequence)))
             self._unreported.append(shown)
             self._links.publish(shown)
 
+    def _when_ready(self, section: LeadIn | Block) -> FrameSequence:
+        """If painting is slower than showing, the screen is black between blocks, never in one."""
+        sequence = self._prepare(section.frames)
+        while not self._in_time(sequence):
+            self._idle()
+        return sequence.result()
+
     def _show_block(
-        self, block: Block, flips_s: list[float], stopping: Callable[[], bool]
-    ) -> tuple[Block, list[float]]:
+        self, block: Block, sequence: FrameSequence, stopping: Callable[[], bool]
+    ) -> Shown:
         """If told to stop, close the block early, so that what it has shown is not lost."""
-        while len(flips_s) < len(block.frames) - block.marker_frames:
-            flips_s.append(self._show(block.frames[len(flips_s)]))
-            if stopping():
-                block = block.cut_short(len(flips_s))
+        marker, flips_s = block.marker_frames, self._marker_flips_s
+        flips_s += self._play(sequence.part(len(flips_s), -marker), stopping)
+        if stopping():
+            block = block.cut_short(len(flips_s))
+        flips_s += self._play(sequence.part(len(flips_s), len(block.frames) - marker))
         if block.stride:
             self._hear_reports()
-            block = self._planner.with_rechecks(block)
-        return block, flips_s + [self._show(slots) for slots in block.frames[len(flips_s) :]]
+            if (longer := self._planner.with_rechecks(block)) is not block:
+                rechecks = self._prepare(longer.frames[len(flips_s) : -marker])
+                if self._in_time(rechecks):
+                    block, flips_s = longer, flips_s + self._play(rechecks.result())
+                else:
+                    self._planner.put_back(longer.patterns[len(block.patterns) :])
+        flips_s += self._play(sequence.part(len(flips_s) - len(block.frames)))
+        self._marker_flips_s = flips_s[-marker:]
+        return Shown(block, np.array(flips_s))
 
     def _hear_reports(self) -> None:
         while self._unreported:
             shown = self._unreported[0]
-            if (
-                self._flipped_s
-                < shown.flips_s[-1] + self._playback.reach_s(shown) + _REPORT_DELAY_S
-            ):
+            overdue_s = self._flipped_s - shown.flips_s[-1] - self._playback.reach_s(shown)
+            if overdue_s < self._delay_s:
                 return
-            if (report := self._links.reports.get()) is None:
+            report = self._links.reader.wait_for(self._links.reports)
+            if report is None:
                 raise RecorderEndedError
+            if isinstance(report, Quiet):
+                if self._links.virtual:  # its samples come in larger lots than was allowed for
+                    self._delay_s = _LONGER_DELAY * overdue_s
+                return
             self._unreported.popleft()
             self._playback = report.playback
             self._planner.hear(report)
 
-    def _show(self, slots: Array) -> float:
-        if self._links.ended.is_set():
-            raise RecorderEndedError
-        self._patch ^= self._blinks
-        frame = self._painter.paint(slots, self._playback.gamma)
-        self._flipped_s = self._projector.show(frame, patch=self._patch, not_before_s=self._free_s)
-        self._free_s = self._flipped_s + self._playback.hold_s
-        return self._flipped_s
+    def _prepare(self, slots: Array) -> Future[FrameSequence]:
+        return self._links.prepare(slots, self._playback)
+
+    def _in_time(self, sequence: Future[FrameSequence]) -> bool:
+        spare_s = _SPARE_SHARE * self._player.projector.period_s
+        return bool(wait([sequence], None if self._links.virtual else spare_s).done)
+
+    def _idle(self) -> None:
+        self._marker_flips_s = []
+        self._play(FrameSequence(self._black, self._playback.hold_s))
+
+    def _play(self, sequence: FrameSequence, stop: Callable[[], bool] = bool) -> list[float]:
+        def after_flip() -> bool:
+            self._links.reader.check()
+            if self._links.ended.is_set():
+                raise RecorderEndedError
+            return stop()
+
+        return self._player.play(sequence, after_flip)

@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from pydantic import TypeAdapter
-
-from cgi_calibration.diagnosis import Vitals, diagnose
-from cgi_drivers import Chunk
-from cgi_rig.acquisition.plan.schedule import Block, Shown
-from cgi_rig.acquisition.segment import Segment
-from cgi_rig.acquisition.sync.report import Reason, Report
+from cgi_calibration.diagnosis import diagnose
+from cgi_drivers import CardStream, Chunk
+from cgi_rig.acquisition.report import Reason, Report
+from cgi_rig.acquisition.schedule import Block, Shown
 from cgi_rig.acquisition.sync.synchronizer import Synchronizer
 from cgi_rig.errors import BenchError
 from cgi_rig.store import Run, raw
@@ -51,12 +48,6 @@ class Progress:
     slipping: bool
 
 
-def stored_vitals(run: Run) -> Vitals | None:
-    """The bench as it was measured up to the run's last block."""
-    stored = run.settings.get("vitals")
-    return stored and TypeAdapter(Vitals).validate_python(stored)
-
-
 @dataclass
 class Tally:
     """What a run has, over all its segments."""
@@ -81,15 +72,13 @@ class Recorder:
         self,
         synchronizer: Synchronizer,
         writer: RunWriter,
-        segment: Segment,
         number: int,
         tally: Tally,
         on_progress: Callable[[Progress], None],
     ) -> None:
         self._synchronizer, self._writer = synchronizer, writer
-        self._sitting, self._number = segment, number
+        self._segment, self._number = writer.header.segments[number], number
         self._tally, self._on_progress = tally, on_progress
-        self._step = raw.describe_trace(asdict(segment.stream))["step"]
         self._chunks: list[StoredChunk] = []
         self._sections: list[StoredSection] = []
         self._samples = 0
@@ -101,7 +90,7 @@ class Recorder:
         self._fruitless_reasons: Counter[str] = Counter()
 
     def add(self, event: Chunk | Shown) -> Iterator[Report]:
-        """Each report is handed on before its commit, so the drawing never waits for the disk."""
+        """Each report is handed on before its commit, so the showing never waits for the disk."""
         if isinstance(event, Chunk):
             self._chunks.append(self._stored_chunk(event))
         else:
@@ -109,7 +98,7 @@ class Recorder:
             self._sections.append(
                 StoredSection(self._number, "block", *shown, section.stride, section.rechecks)
                 if isinstance(section, Block)
-                else StoredSection(self._number, "preamble", *shown)
+                else StoredSection(self._number, "lead-in", *shown)
             )
         for report in self._synchronizer.add(event):
             yield report
@@ -121,25 +110,25 @@ class Recorder:
         self._commit(self._synchronizer.finish())
 
     def _stored_chunk(self, chunk: Chunk) -> StoredChunk:
-        if rate_hz := self._sitting.stream.rate_hz:
-            since_s = self._samples / rate_hz
+        if isinstance(stream := self._segment.stream, CardStream):
+            since_s = self._samples / stream.rate_hz
         else:
             self._first_reading_s = self._first_reading_s or float(chunk.samples[1, 0])
             since_s = chunk.samples[1, 0] - self._first_reading_s
         self._samples += chunk.samples.shape[1]
-        counts = raw.to_counts(chunk.samples, self._step)
-        return StoredChunk(self._number, self._sitting.start_s + since_s, chunk.host_s, counts)
+        samples = raw.to_stored(chunk.samples, stream)
+        return StoredChunk(self._number, self._segment.start_s + since_s, chunk.host_s, samples)
 
     def _commit(self, blocks: Sequence[StoredBlock]) -> None:
         tally, vitals = self._tally, self._synchronizer.watch.vitals
         measured: dict[str, Any] = {}
         if vitals.frames:
-            measured = {"vitals": asdict(vitals), "white_bucket": self._synchronizer.white_bucket}
+            measured = {"vitals": vitals, "white_bucket": self._synchronizer.white_bucket}
         if blocks:
             since_s = blocks[0].start_s if self._last_end_s is None else self._last_end_s
             measured["rig_seconds"] = tally.rig_seconds + blocks[-1].end_s - since_s
-        stored = [block.later_by(self._sitting.start_s) for block in blocks]
-        self._writer.append(stored, self._sections, self._chunks, measured)
+        stored = [block.later_by(self._segment.start_s) for block in blocks]
+        self._writer.append(stored, self._sections, self._chunks, **measured)
         self._chunks, self._sections = [], []
         for finding in diagnose(vitals) if vitals.frames else ():
             if finding.code not in self._reported:

@@ -79,7 +79,7 @@ class Baseline:
         for track, alike in ((self._dark, ~white), (self._white, white)):
             clean = alike & ~levels.spiked
             for part in np.array_split(np.flatnonzero(clean if clean.sum() >= 6 else alike), 3):
-                track.add(levels.times_s[part], levels.volts[part])
+                track.add(levels.slots.centres_s[part], levels.volts[part])
         self.dark_v = float(np.median(levels.volts[~white]))
         self.contrast_v = float(np.median(levels.volts[white])) - self.dark_v
         self.white_bucket = self.white_bucket or self.contrast_v
@@ -91,10 +91,10 @@ class Baseline:
         """
         clean = ~(levels.spiked | levels.clipped)
         blacks, whites = clean & ~white, clean & white
-        if not (blacks.any() and whites.any() and levels.times_s[0] > self._white.latest_s):
+        if not (blacks.any() and whites.any() and levels.slots.centres_s[0] > self._white.latest_s):
             return False
-        self._dark.add(levels.times_s[blacks], levels.volts[blacks])
-        self._white.add(levels.times_s[whites], levels.volts[whites])
+        self._dark.add(levels.slots.centres_s[blacks], levels.volts[blacks])
+        self._white.add(levels.slots.centres_s[whites], levels.volts[whites])
         self.dark_v = float(levels.volts[blacks].mean())
         self.contrast_v = float(levels.volts[whites].mean()) - self.dark_v
         least_v = _SMALLEST_JUMP * self.contrast_v

@@ -3,11 +3,11 @@
 import numpy as np
 
 from cgi_calibration.spikes import MAD_TO_SIGMA
-from cgi_rig.acquisition.plan.schedule import MARKER, WHITE, Block, LeadIn
+from cgi_rig.acquisition.report import MAX_LAG_S, Reason
+from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, LeadIn
 from cgi_rig.acquisition.sync import lead_in as checks
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
-from cgi_rig.acquisition.sync.report import MAX_LAG_S, Reason
-from cgi_rig.acquisition.sync.trace import MeterTrace, Spans, Trace
+from cgi_rig.acquisition.sync.trace import MeterTrace, Slots, Spans, Trace
 from cgi_rig.errors import BenchError
 from cgi_rig.patterns.source import Array
 
@@ -28,22 +28,22 @@ class HeldLocator:
 
     def __init__(
         self,
-        trace: Trace | MeterTrace,
+        trace: Trace,
         period_s: float,
         integration_s: float,
         lag_s: float | None = None,
     ) -> None:
         self.trace, self._period_s = trace, period_s
-        stream = trace.stream
-        self._turn_s = stream.reading_s or period_s
+        meter = trace.stream if isinstance(trace, MeterTrace) else None
+        self._turn_s, stale_s = (meter.reading_s, meter.stale_s) if meter else (period_s, 0.0)
         self._spans_wanted = max(1, round(integration_s / self._turn_s))
         # Spans start when they will, so one more must fit than is used.
-        self._window_s = (self._spans_wanted + 1.25) * self._turn_s + stream.stale_s
+        self._window_s = (self._spans_wanted + 1.25) * self._turn_s + stale_s
         # A flip may just miss a refresh.
-        self._margin_s = period_s + stream.settling_s + _JITTER_S
+        self._margin_s = period_s + trace.stream.settling_s + _JITTER_S
         # A meter's readings time the light only coarsely, so they never shorten its wait.
         assumed_s = _SAFE_LAG_S if lag_s is None else _LAG_HEADROOM * lag_s
-        self._least_s = assumed_s if isinstance(trace, MeterTrace) else 0.0
+        self._least_s = assumed_s if meter else 0.0
         self._wait_s = assumed_s + self._margin_s
 
     @property
@@ -116,8 +116,8 @@ class HeldLocator:
         usual = np.quantile(ripple, 0.75) / MAD_TO_SIGMA
         unsteady = ripple > _UNSTEADY_SIGMAS * usual + _UNSTEADY_SHARE * np.ptp(mended)
         times_s = np.array([spans.starts_s[part][0] + spans.ends_s[part][-1] for part in used]) / 2
-        width_s = self._spans_wanted * self._turn_s
-        return Levels(times_s, width_s, volts, mended, missed | unsteady, clipped > 0), clipped
+        slots = Slots(times_s, self._spans_wanted * self._turn_s)
+        return Levels(slots, volts, mended, missed | unsteady, clipped > 0), clipped
 
 
 def _find_lag(spans: Spans, flips_s: Array, signs: Array) -> tuple[float, float]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cgi_calibration.signal import Array
-from cgi_rig.acquisition.plan.schedule import WHITE, Block
+from cgi_rig.acquisition.report import Reason
+from cgi_rig.acquisition.schedule import WHITE, Block
 from cgi_rig.acquisition.sync import signs
 from cgi_rig.acquisition.sync.locator import Located
-from cgi_rig.acquisition.sync.report import Reason
 from cgi_rig.store.records import StoredBlock
 
 CALM_FRAMES = 20_000  # without an unseen slip, before a rig is trusted again
@@ -182,7 +182,7 @@ def _record(measured: Measured, rows: Array, reasons: tuple[str | None, ...]) ->
         patterns=np.array(measured.block.patterns)[rows],
         buckets=measured.buckets[places] @ np.array([1.0, -1.0])[: places.shape[1]],
         noise=np.linalg.norm(measured.noise[places], axis=1),
-        times_s=measured.located.levels.times_s[places[:, 0]],
+        times_s=measured.located.levels.slots.centres_s[places[:, 0]],
         reasons=reasons,
         start_s=measured.located.start_s,
         end_s=measured.located.end_s,

@@ -5,9 +5,9 @@ import numpy as np
 from cgi_calibration.response import fit_gamma
 from cgi_calibration.spikes import MAD_TO_SIGMA
 from cgi_calibration.timing import Grid, count_refreshes, fit_flips
-from cgi_rig.acquisition.plan.schedule import BLACK, GREYS, HALVES, WHITE, uniform
-from cgi_rig.acquisition.sync.report import MAX_LAG_S
-from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
+from cgi_rig.acquisition.report import MAX_LAG_S
+from cgi_rig.acquisition.schedule import BLACK, GREYS, HALVES, WHITE, uniform
+from cgi_rig.acquisition.sync.trace import Trace
 from cgi_rig.errors import BenchError
 from cgi_rig.patterns.source import Array
 
@@ -54,18 +54,16 @@ def seen_white(volts: Array, signs: Array) -> Array:
     return np.asarray(white if 0.15 < white.mean() < 0.85 else signs > 0)
 
 
-def check_clipping(clipped_share: Array, trace: Trace | MeterTrace) -> None:
+def check_clipping(clipped_share: Array, trace: Trace) -> None:
     if np.mean(clipped_share > 0) > 0.2:  # more frames than spikes could account for
         raise BenchError(
-            f"clipping: The detector clips at {trace.stream.limit:g} V on "
+            f"clipping: The detector clips at {trace.stream.limit:g} {trace.stream.unit} on "
             f"{clipped_share.mean():.0%} of the samples of the first black and white frames: turn "
             "its gain down a step, and set gain_db to match."
         )
 
 
-def check_contrast(
-    volts: Array, white: Array, match: float, trace: Trace | MeterTrace
-) -> tuple[float, float]:
+def check_contrast(volts: Array, white: Array, match: float, trace: Trace) -> tuple[float, float]:
     """The dark level and white's height above it, if the two can be told apart for certain."""
     dark, unit = float(np.median(volts[~white])), trace.stream.unit
     contrast = float(np.median(volts[white])) - dark

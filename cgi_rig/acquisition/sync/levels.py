@@ -7,7 +7,7 @@ import numpy as np
 from cgi_calibration.hum import Hum, fit_hum
 from cgi_calibration.signal import Array, Signal, bin_edges
 from cgi_calibration.spikes import remove_spikes
-from cgi_rig.acquisition.plan.schedule import BLACK
+from cgi_rig.acquisition.schedule import BLACK
 
 BINS = 32
 FINE_BINS = 256

@@ -4,18 +4,17 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from cgi_calibration.hum import Hum
-from cgi_rig.acquisition.plan.schedule import Block, LeadIn
-from cgi_rig.acquisition.sync.report import Reason
-from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
+from cgi_rig.acquisition.report import Reason
+from cgi_rig.acquisition.schedule import Block, LeadIn
+from cgi_rig.acquisition.sync.trace import Slots, Trace
 from cgi_rig.patterns.source import Array
 
 
 @dataclass(frozen=True)
 class Levels:
-    """One entry a slot: the mean over `width_s` about `times_s`, and that without spikes."""
+    """One entry a slot: the mean of its light, and that without spikes."""
 
-    times_s: Array
-    width_s: float
+    slots: Slots
     volts: Array
     mended: Array
     spiked: Array
@@ -23,7 +22,7 @@ class Levels:
 
     def select(self, key: Array) -> Levels:
         parts = self.volts, self.mended, self.spiked, self.clipped
-        return Levels(self.times_s[key], self.width_s, *(part[key] for part in parts))
+        return Levels(self.slots.select(key), *(part[key] for part in parts))
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Locator(Protocol):
     """Flips are given on the trace's clock."""
 
     @property
-    def trace(self) -> Trace | MeterTrace: ...
+    def trace(self) -> Trace: ...
 
     @property
     def hold_s(self) -> float:

@@ -8,12 +8,12 @@ import numpy as np
 from cgi_calibration.hum import Hum
 from cgi_calibration.signal import Array
 from cgi_calibration.timing import Grid, count_refreshes, find_boundary, find_shift, fit_edges
-from cgi_rig.acquisition.plan.schedule import BLACK, GREYS, MARKER, WHITE, Block, LeadIn, uniform
+from cgi_rig.acquisition.report import MAX_LAG_S, Reason
+from cgi_rig.acquisition.schedule import BLACK, GREYS, MARKER, WHITE, Block, LeadIn, uniform
 from cgi_rig.acquisition.sync import lead_in as checks
 from cgi_rig.acquisition.sync.levels import BINS, FINE_BINS, HumFree, coarse, mend, pulse_train
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
-from cgi_rig.acquisition.sync.report import MAX_LAG_S, Reason
-from cgi_rig.acquisition.sync.trace import Trace
+from cgi_rig.acquisition.sync.trace import CardTrace, Slots
 
 _HUM_S = 0.5  # the shortest trace that hum is fitted to
 _EDGES_KEPT = 12
@@ -24,7 +24,7 @@ _SEARCH_BINS = FINE_BINS // 4
 class MarkerLocator:
     hold_s = 0.0
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: CardTrace) -> None:
         self.trace = trace
         self._grid, self._lag_s = Grid(0.0, 0.0), 0.0
         self._train = np.ones(FINE_BINS)
@@ -123,9 +123,8 @@ class MarkerLocator:
             binned, slots, coarse(self._train), self.trace.step_v, greys=self._greys
         )
         clipped = self.trace.clipped(light.signal, starts_s, length_s) > 0
-        return Levels(
-            starts_s + length_s / 2, length_s, binned.mean(axis=1), mended, spiked, clipped
-        )
+        where = Slots(starts_s + length_s / 2, length_s)
+        return Levels(where, binned.mean(axis=1), mended, spiked, clipped)
 
     def _add_edge(self, light: HumFree, marker: Array) -> None:
         """Time a marker against the pulse train, and refit the grid to the latest markers."""

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cgi_rig.acquisition.plan.schedule import Block, LeadIn
+from cgi_rig.acquisition.report import Reason
+from cgi_rig.acquisition.schedule import Block, LeadIn
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
 from cgi_rig.acquisition.sync.markers import MarkerLocator
-from cgi_rig.acquisition.sync.report import Reason
 from cgi_rig.errors import BenchError
 from cgi_rig.patterns.source import Array
 
@@ -53,4 +53,4 @@ class PatchLocator:
         return replace(located, reason=Reason.COUNTER, slipped=True)
 
     def _steps(self, levels: Levels) -> Array:
-        return np.diff(self.trace.means("sync", levels.times_s, levels.width_s))
+        return np.diff(self.trace.means("sync", levels.slots))

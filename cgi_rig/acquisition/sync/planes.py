@@ -10,7 +10,8 @@ from cgi_calibration.hum import Hum
 from cgi_calibration.signal import Array
 from cgi_calibration.timing import count_refreshes, find_boundary, find_pulses
 from cgi_drivers.planes import PLANES, order_text
-from cgi_rig.acquisition.plan.schedule import (
+from cgi_rig.acquisition.report import MAX_LAG_S, Reason
+from cgi_rig.acquisition.schedule import (
     BLACK,
     PLANE_MARKER,
     PLANE_PROBES,
@@ -22,8 +23,7 @@ from cgi_rig.acquisition.sync import lead_in as checks
 from cgi_rig.acquisition.sync import triggers
 from cgi_rig.acquisition.sync.levels import HumFree, coarse, mend, pulse_train
 from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
-from cgi_rig.acquisition.sync.report import MAX_LAG_S, Reason
-from cgi_rig.acquisition.sync.trace import Trace
+from cgi_rig.acquisition.sync.trace import CardTrace, Slots
 from cgi_rig.errors import BenchError
 
 _BINS, _FINE_BINS = 16, 128
@@ -34,7 +34,7 @@ _MARKER_MISSES = 3  # planes that a spike may spoil
 class PlaneLocator:
     hold_s = 0.0
 
-    def __init__(self, trace: Trace, period_s: float, order: Sequence[int]) -> None:
+    def __init__(self, trace: CardTrace, period_s: float, order: Sequence[int]) -> None:
         triggers.check_speed(trace.stream, period_s)
         self.trace, self._order = trace, order
         self._line = triggers.TriggerLine(0.0, period_s, period_s / PLANES)
@@ -161,7 +161,7 @@ class PlaneLocator:
         settled_s, width_s = starts_s + self._settled_after_s, self._settled_for_s
         volts = replace(light, length_s=width_s).binned(settled_s, 1)[:, 0]
         clipped = self.trace.clipped(light.signal, starts_s, light.length_s) > 0
-        return Levels(settled_s + width_s / 2, width_s, volts, volts, spiked, clipped)
+        return Levels(Slots(settled_s + width_s / 2, width_s), volts, volts, spiked, clipped)
 
 
 def _by_frame(values: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cgi_rig.acquisition.sync.locator import Levels, Lock
-from cgi_rig.acquisition.sync.trace import MeterTrace, Trace
+from cgi_rig.acquisition.sync.trace import CardTrace, Trace
 from cgi_rig.errors import BenchError
 from cgi_rig.patterns.source import Array
 
@@ -16,9 +16,9 @@ _MAX_CROSSTALK = 0.02
 class Reference:
     """Does nothing on a rig without one. `lamp` is the lamp's latest level over its first."""
 
-    def __init__(self, trace: Trace | MeterTrace) -> None:
+    def __init__(self, trace: Trace) -> None:
         wired = "reference" in trace.stream.channels
-        self._trace = trace if isinstance(trace, Trace) and wired else None
+        self._trace = trace if isinstance(trace, CardTrace) and wired else None
         self._first_v = 0.0
         self.lamp = 1.0
 
@@ -26,7 +26,7 @@ class Reference:
         if self._trace is None:
             return
         volts = self._volts(lock.levels)
-        level_v, limit_v = float(np.median(volts)), self._trace.stream.limit
+        level_v, limit_v = float(np.median(volts)), self._trace.stream.limit or np.inf
         if not _MIN_STEPS * self._trace.step_v < level_v < 0.7 * limit_v:
             raise BenchError(
                 f"The diode on reference_channel reads {level_v:.2g} V: aim it at the lamp and set "
@@ -51,4 +51,4 @@ class Reference:
 
     def _volts(self, levels: Levels) -> Array:
         assert self._trace
-        return self._trace.means("reference", levels.times_s, levels.width_s)
+        return self._trace.means("reference", levels.slots)

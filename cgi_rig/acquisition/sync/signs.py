@@ -7,7 +7,7 @@ sums of the pairs there, and the repeat itself gives two equal neighbours.
 import numpy as np
 
 from cgi_calibration.signal import Array
-from cgi_rig.acquisition.plan.schedule import BLACK, Block
+from cgi_rig.acquisition.schedule import BLACK, Block
 
 _BLACK_SIGMAS = 6.0
 _EQUAL_SIGMAS = 3.5

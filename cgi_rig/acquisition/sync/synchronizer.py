@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from cgi_drivers import Chunk
-from cgi_rig.acquisition.plan.schedule import MARKER, WHITE, Block, LeadIn, Shown
+from cgi_rig.acquisition.report import Playback, Report
+from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, LeadIn, Shown
 from cgi_rig.acquisition.sync.baseline import Baseline
 from cgi_rig.acquisition.sync.judge import Judge, Measured
 from cgi_rig.acquisition.sync.locator import Locator
 from cgi_rig.acquisition.sync.reference import Reference
-from cgi_rig.acquisition.sync.report import Playback, Report
 from cgi_rig.acquisition.sync.watch import Watch
 from cgi_rig.patterns.source import Array
 from cgi_rig.store.records import StoredBlock
@@ -71,7 +71,7 @@ class Synchronizer:
         levels = self._reference.steady(
             lock.levels, float(np.median(lock.levels.volts[~lock.white]))
         )
-        self._baseline.restart(levels, lock.white, levels.width_s * self._trace.stream.rate_hz)
+        self._baseline.restart(levels, lock.white, self._trace.samples_in(levels.slots.width_s))
         if lock.slipped:
             self._judge.saw_slip()
         self.watch.see_lead_in(lock, levels)
@@ -86,8 +86,8 @@ class Synchronizer:
         jumps = [
             baseline.add(levels.select(at), block.slots[at] == WHITE) for at in located.anchors
         ]
-        buckets, _ = baseline.buckets(levels.times_s, levels.volts)
-        mended, noise = baseline.buckets(levels.times_s, levels.mended)
+        buckets, _ = baseline.buckets(levels.slots.centres_s, levels.volts)
+        mended, noise = baseline.buckets(levels.slots.centres_s, levels.mended)
         located = replace(located, levels=levels)
         recheck = self._judge.hear(
             Measured(block, located, buckets, mended, noise, baseline.white_bucket, any(jumps))

@@ -6,10 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from cgi_calibration.signal import Signal, at_limit
-from cgi_drivers import Chunk, Stream
+from cgi_drivers import CardStream, Chunk, MeterStream, Stream
 from cgi_rig.patterns.source import Array
 
 _TIE_S = 1.0
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Where each shown frame, or bit plane, lies in the trace. That holds for all its channels."""
+
+    centres_s: Array
+    width_s: float
+
+    def select(self, key: Array) -> Slots:
+        return Slots(self.centres_s[key], self.width_s)
 
 
 @dataclass(frozen=True)
@@ -22,8 +33,8 @@ class Spans:
     clipped: Array
 
 
-class _Recent:
-    def __init__(self, stream: Stream) -> None:
+class _Recent[S: Stream]:
+    def __init__(self, stream: S) -> None:
         self.stream = stream
         self._chunks: deque[tuple[int, Chunk]] = deque()
         self._samples = 0
@@ -40,12 +51,16 @@ class _Recent:
         return bool(self._chunks) and self._chunks[-1][1].host_s > host_s
 
 
-class Trace(_Recent):
+class CardTrace(_Recent[CardStream]):
     """A card's samples. Times are on its clock, from its first sample, unless called the host's."""
 
     @property
     def step_v(self) -> float:
-        return self.stream.limit / 2**15
+        """That of a 16-bit converter, unless the detector says otherwise."""
+        return self.stream.step or (self.stream.limit or 0.0) / 2**15
+
+    def samples_in(self, seconds: float) -> float:
+        return seconds * self.stream.rate_hz
 
     def reaches(self, host_s: float, beyond_s: float) -> bool:
         taken_s = self._samples / self.stream.rate_hz
@@ -71,8 +86,8 @@ class Trace(_Recent):
         ]
         return Signal(np.concatenate([part for _, part in chosen]), rate_hz, chosen[0][0] / rate_hz)
 
-    def means(self, channel: str, centres_s: Array, width_s: float) -> Array:
-        edges_s = centres_s[:, None] + [-width_s / 2, width_s / 2]
+    def means(self, channel: str, slots: Slots) -> Array:
+        edges_s = slots.centres_s[:, None] + [-slots.width_s / 2, slots.width_s / 2]
         return self.signal(edges_s.min(), edges_s.max(), channel).means(edges_s)[:, 0]
 
     def clipped(self, signal: Signal, starts_s: Array, length_s: float) -> Array:
@@ -89,11 +104,14 @@ class Trace(_Recent):
         return Spans(signal.means(edges_s), edges_s[:-1], edges_s[1:], clipped)
 
 
-class MeterTrace(_Recent):
+class MeterTrace(_Recent[MeterStream]):
     """A meter's readings. Times are the host's, counted from the first reading."""
 
     step_v = 0.0
     _origin_s = 0.0
+
+    def samples_in(self, seconds: float) -> float:
+        return seconds / self.stream.reading_s
 
     def add(self, chunk: Chunk) -> None:
         if not self._samples:
@@ -112,3 +130,6 @@ class MeterTrace(_Recent):
         starts_s, ends_s = np.array(times_s) - self._origin_s
         inside = (ends_s > start_s) & (ends_s <= stop_s)
         return Spans(volts[inside], starts_s[inside], ends_s[inside], np.zeros(inside.sum()))
+
+
+type Trace = CardTrace | MeterTrace

@@ -6,7 +6,7 @@ import numpy as np
 
 from cgi_calibration.signal import Array, Signal
 from cgi_calibration.timing import find_pulses
-from cgi_drivers import Stream
+from cgi_drivers import CardStream
 from cgi_drivers.planes import PLANES
 from cgi_rig.errors import BenchError
 
@@ -32,7 +32,7 @@ class TriggerLine:
         return starts_s if np.abs(errors_s).max() < self.slot_s / 4 else None
 
 
-def check_speed(stream: Stream, period_s: float) -> None:
+def check_speed(stream: CardStream, period_s: float) -> None:
     slot_s = period_s / PLANES
     if stream.rate_hz * slot_s < _MIN_SLOT_SAMPLES:
         raise BenchError(
@@ -69,7 +69,7 @@ def learn_line(line: Signal, period_s: float) -> TriggerLine:
     )
 
 
-def settled_part(train: Array, slot_s: float, stream: Stream) -> tuple[float, float]:
+def settled_part(train: Array, slot_s: float, stream: CardStream) -> tuple[float, float]:
     """How long after a trigger the detector has caught up with the light, and for how long."""
     lit_s = np.flatnonzero(train > 0.5 * train.max()) * slot_s / len(train)
     # The detector has delayed both halfway points by a tenth of its settling time.

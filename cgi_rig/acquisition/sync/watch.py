@@ -34,7 +34,7 @@ class Watch:
             self.vitals, contrast=contrast, peak=lock.peak, hum=Estimate(hum, 0.0), hum_hz=hum_hz
         )
         self.see_markers(levels, lock.white)
-        if abs(levels.width_s / self._period_s - 1) < 0.1:
+        if abs(levels.slots.width_s / self._period_s - 1) < 0.1:
             self._see_carry_over(levels, lock.white)
         if lock.half_sum is not None:
             doubt = noise.scatter(list(self._whites)).value / contrast.value
@@ -42,7 +42,7 @@ class Watch:
 
     def see_markers(self, levels: Levels, white: Array) -> None:
         """Each stretch is taken once, although two blocks share a marker."""
-        seen = self._heights and levels.times_s[0] <= self._heights[-1][0]
+        seen = self._heights and levels.slots.centres_s[0] <= self._heights[-1][0]
         if seen or white.all() or not white.any():
             return
         if (clipped := float(levels.clipped[white].mean())) > 0.5:
@@ -50,7 +50,7 @@ class Watch:
         self._whites.append(levels.mended[white])
         self._blacks.append(levels.mended[~white])
         height = float(np.mean(self._whites[-1]) - np.mean(self._blacks[-1]))
-        self._heights.append((float(levels.times_s.mean()), height))
+        self._heights.append((float(levels.slots.centres_s.mean()), height))
         if len(self._heights) > _POINTS_KEPT:
             del self._heights[1::2]
 
@@ -58,14 +58,14 @@ class Watch:
         enough = len(self._heights) >= _POINTS_FOR_DRIFT
         self.vitals = replace(
             self.vitals,
-            noise=dark.value * min(levels.width_s / self._period_s, 1) ** 0.5,
+            noise=dark.value * min(levels.slots.width_s / self._period_s, 1) ** 0.5,
             flicker=noise.flicker(bright, dark, self.vitals.contrast.value),
             drift=noise.drift(*np.transpose(self._heights)) if enough else None,
         )
 
     def _see_carry_over(self, levels: Levels, white: Array) -> None:
         """A slow detector leaves about half a time constant of white in the black that follows."""
-        follows = (np.diff(levels.times_s) < 1.5 * self._period_s) & ~white[1:]
+        follows = (np.diff(levels.slots.centres_s) < 1.5 * self._period_s) & ~white[1:]
         lots = [levels.volts[1:][follows & (white[:-1] == before)] for before in (True, False)]
         if min(map(len, lots)) > 2:
             after_white, after_black = map(mean_of, lots)

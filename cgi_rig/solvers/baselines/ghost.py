@@ -23,7 +23,7 @@ class Correlation:
         # A pattern and its inverse together always give the same light.
         one_sided = readings.patterns.off >= 0 and problem.sums.min() > 1e-6 * problem.sums.max()
         light = problem.sums if one_sided else np.ones(len(readings))
-        weights = self.weigh(readings.buckets, light)
+        weights = self.weigh(problem.buckets, light)
         image = problem.operator.adjoint(weights)
         # The scene's projection onto this image, which the buckets give: ⟨x, Φᵀw⟩ = ⟨b, w⟩.
         gain = weights @ (problem.data / problem.weights) / (image.size * image.var() or 1)

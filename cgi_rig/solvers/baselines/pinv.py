@@ -27,7 +27,7 @@ class Pinv:
         forward, adjoint = problem.operator.forward, problem.operator.adjoint
         matrix = LinearOperator((len(readings), problem.pixels), forward, adjoint, dtype=float)
         flat, *_ = lsqr(
-            matrix, readings.buckets, atol=_TOLERANCE, btol=_TOLERANCE, iter_lim=self._iterations
+            matrix, problem.buckets, atol=_TOLERANCE, btol=_TOLERANCE, iter_lim=self._iterations
         )
         image = flat.reshape(problem.shape)
         on_progress(1.0)

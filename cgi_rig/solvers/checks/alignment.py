@@ -54,7 +54,7 @@ def best_shift(candidates: Mapping[int, Readings]) -> int:
 
 def _promise(problem: Problem, ordered: bool) -> float:
     """How smooth the patterns add up to be, with no outlier able to sway that."""
-    buckets = problem.readings.buckets if ordered else problem.data
+    buckets = problem.buckets if ordered else problem.data
     buckets = buckets - ndimage.median_filter(buckets, 101, mode="mirror")
     usual = ndimage.median_filter(np.abs(buckets), 31, mode="mirror")
     tamed = np.clip(buckets, -6 * usual, 6 * usual) / np.sqrt(usual + 1e-9 * usual.max() + 1e-300)
@@ -70,7 +70,7 @@ def _steps(picture: Array) -> Array:
 
 
 def _all_on_is_brightest(problem: Problem) -> bool:
-    buckets, sums = problem.readings.buckets, problem.sums
+    buckets, sums = problem.buckets, problem.sums
     all_on = np.flatnonzero(sums > 0.99 * problem.pixels * problem.readings.patterns.on)
     if len(all_on) != 1:
         return False

@@ -29,13 +29,13 @@ def simulated_std(
     from scipy import ndimage
 
     rng, readings, operator = np.random.default_rng(PROBE_SEED), problem.readings, problem.operator
-    noise = (result.noise_std or 0.0) if readings.noise is None else readings.noise
+    noise = (result.noise_std or 0.0) if problem.noise is None else problem.noise
     squares, missed = np.zeros_like(result.image), []
     coarseness = max(1, round(np.sqrt(result.image.size / len(readings)) / 2.5))
     for shift in coarseness * np.array(_SHIFTS):
         moved = ndimage.shift(result.image, shift, order=0, mode="reflect")
         buckets = operator.forward(moved.ravel()) + noise * rng.standard_normal(len(readings))
-        again = solve(replace(readings, buckets=buckets))
+        again = solve(replace(readings, buckets=buckets[:, None]))
         squares += ndimage.shift(
             (again.image - moved) ** 2, np.negative(shift), order=0, mode="reflect"
         )

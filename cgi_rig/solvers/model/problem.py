@@ -30,7 +30,7 @@ NO_MEAN = (
 
 
 class Problem:
-    """data = A·x + white noise, for the image x less its mean.
+    """data = A·x + white noise, for the image x of one channel less its mean.
 
     A is Φ with its rows weighted by their noise, and three things projected out: the response to
     a uniform image (`sums`), which for 0/1 patterns is so strong that it stalls iterative methods;
@@ -47,6 +47,8 @@ class Problem:
             )
         patterns = readings.patterns
         self.readings, self.shape = readings, patterns.image_shape
+        (self.buckets,) = readings.buckets.T
+        self.noise = None if readings.noise is None else readings.noise[:, 0]
         self.pixels = self.shape[0] * self.shape[1]
         self.operator = operator or operator_for(patterns)
         self.sums = self.operator.forward(np.ones(self.pixels))
@@ -55,18 +57,18 @@ class Problem:
         # In a scan, a trend in the buckets is real shading.
         scan = self.coverage <= max(_SCAN_COVERAGE, 1.5 / self.pixels)
         self.slow = _polynomials(readings.moments, trend=drift and not scan)
-        self.weights, self.known_noise_variance = _weights(readings.noise, len(readings))
+        self.weights, self.known_noise_variance = _weights(self.noise, len(readings))
 
         self._full_sum = self.pixels * max(abs(patterns.off), abs(patterns.on))
         self._terms = np.column_stack([self.slow, self.sums / self._full_sum])
         self.nuisance = _span(self.weights[:, None] * self._terms)
         self.size = len(readings) - int(self.nuisance.shape[1])
-        self.data = self.project(self.weights * readings.buckets)
+        self.data = self.project(self.weights * self.buckets)
 
     @property
     def blank(self) -> bool:
         """Whether the nuisance terms explain all that an image could."""
-        rounding = 1e-11 * np.abs(self.readings.buckets).max()
+        rounding = 1e-11 * np.abs(self.buckets).max()
         return self.pixels == 1 or bool(np.abs(self.data).max() <= rounding)
 
     @property
@@ -91,7 +93,7 @@ class Problem:
 
     def unexplained(self, predicted: Array, known: Array) -> Array:
         """The buckets less a prediction, and less the nuisance terms that fit the `known` ones."""
-        terms, left = self._terms, self.readings.buckets - predicted
+        terms, left = self._terms, self.buckets - predicted
         return np.asarray(left - terms @ np.linalg.lstsq(terms[known], left[known], _ROUNDING)[0])
 
     def with_mean(self, detail: Array, error_std: float) -> tuple[Array, tuple[str, ...]]:
@@ -101,7 +103,7 @@ class Problem:
         error in predicting a bucket.
         """
         detail = detail - detail.mean()
-        left = self.weights * (self.readings.buckets - self.operator.forward(detail))
+        left = self.weights * (self.buckets - self.operator.forward(detail))
         slow = self.weights[:, None] * self.slow
         sums, varying = (_beside(self.weights * self.sums, terms) for terms in (slow[:, 1:], slow))
         smallest = _ROUNDING * self._full_sum * np.sqrt(len(sums))

@@ -41,7 +41,8 @@ class Verdict:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """`image` is in bucket units per unit pattern value, so buckets ≈ patterns · image.
+    """`image` is in bucket units per unit pattern value, so buckets ≈ patterns · image. It is
+    (H, W), or (H, W, C) for several channels.
 
     `noise_std` is a bucket's noise, and `prediction_std` the solver's own idea of its error in
     predicting one; both are None without a noise model. `notes` are assumptions that the readings

@@ -65,13 +65,15 @@ class Screening:
         # The image's mean comes from all the readings, or else from the first, all-on one.
         gain = drift.gain / (1 if self._redundant else drift.gain[problem.sums.argmax()])
         detail = problem.data / problem.weights + drift.uniform
-        buckets = problem.readings.buckets + (1 / gain - 1) * detail
-        return Problem(replace(problem.readings, buckets=buckets), operator=problem.operator)
+        buckets = problem.buckets + (1 / gain - 1) * detail
+        return Problem(
+            replace(problem.readings, buckets=buckets[:, None]), operator=problem.operator
+        )
 
 
 def _supposed_errors(problem: Problem, eigenvalues: Eigenvalues) -> Array:
     """The error of each reading that looks like a dropout or a spike, and 0 for the others."""
-    buckets = problem.readings.buckets
+    buckets = problem.buckets
     if len(buckets) < _MIN_READINGS or problem.coverage < _MIN_COVERAGE:
         return np.zeros(len(buckets))
     # The nuisance terms by least absolute deviations, which the outliers do not pull on.
@@ -114,7 +116,7 @@ class _Drift:
 def _drift(problem: Problem) -> _Drift | None:
     """The buckets' trend as a gain, if it could be one and is large enough to matter."""
     terms = np.column_stack([problem.slow, problem.sums / (np.abs(problem.sums).max() or 1)])
-    fit = np.linalg.lstsq(terms, problem.readings.buckets, 1e-6)[0]
+    fit = np.linalg.lstsq(terms, problem.buckets, 1e-6)[0]
     trend, level = terms[:, 1:-1] @ fit[1:-1], terms[:, -1].mean() * fit[-1]
     least, most = np.multiply(_DRIFT_RANGE, abs(level))
     if abs(level) < 10 * robust_spread(problem.data) or not least < np.ptp(trend) < most:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from cgi_rig.arguments import whole_number
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Array
 from cgi_rig.solvers.model.result import OnProgress, unwatched
@@ -24,7 +25,7 @@ def learn_dictionary(
 
     The images should have about as many pixels across a feature as the reconstructions will.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
     patches = _sample_patches([np.asarray(image, dtype=np.float64) for image in images], rng)
     atoms = _cosine_atoms()
     for done in range(_ROUNDS):

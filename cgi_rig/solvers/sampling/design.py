@@ -56,7 +56,7 @@ def design_for(
     weights, pixels = problem.weights, problem.pixels
     terms = weights * np.vstack([problem.sums, problem.slow.T])
     columns = pixel_columns(problem, spare=len(terms))
-    data, constant = weights * problem.readings.buckets, weights / np.linalg.norm(weights)
+    data, constant = weights * problem.buckets, weights / np.linalg.norm(weights)
     common = columns[:pixels] @ constant.astype(np.float32)
     centred = common @ common > _COMMON_SHARE * _powers(columns[:pixels]).sum()
     lengths = np.linalg.norm(terms, axis=1)

@@ -12,14 +12,15 @@ import numpy as np
 from cgi_rig.errors import CgiRigError, InputError
 from cgi_rig.patterns.source import Array
 from cgi_rig.reconstruction import RunSolver
+from cgi_rig.rig.mode import Mode
 from cgi_rig.solvers import Result, warm_up
 from cgi_rig.store import Run, access, open_run
+from cgi_rig.store.database import stored_readings
 from cgi_rig.store.raw import read_trace
-from cgi_rig.store.run import stored_readings
 
 _POLL_S = 0.03
-_TRACE_S, _TRACE_FRAMES = 0.6, 36
-_PLANE_FRAMES = 3
+_USUAL_REFRESHES = 36
+_TRACE_REFRESHES: dict[Mode | None, int] = {Mode.TRIGGER: 3, Mode.HELD: 360}
 _CURVE_POINTS = 10
 
 
@@ -86,8 +87,10 @@ class Feed:
         with suppress(InputError):  # the file may not be there yet
             stored = stored_readings(self.path), access.is_recording(self.path)
             if stored != self._stored:
-                run = open_run(self.path, recent=stored[1])
-                self.snapshot, self._stored = Snapshot(run, run.blocks(), stored[1]), stored
+                self.snapshot, self._stored = (
+                    _caught_up(self.snapshot, self.path, stored[1]),
+                    stored,
+                )
 
     def _solve(self) -> None:
         choice, snapshot = self.choice, self.snapshot
@@ -139,13 +142,22 @@ class Feed:
                     return
 
 
+def _caught_up(last: Snapshot | None, path: Path, recording: bool) -> Snapshot:
+    """While a run grows, only what is new is read."""
+    if not (last and recording):
+        run = open_run(path, recent=recording)
+        return Snapshot(run, run.blocks(), recording)
+    run = last.run.caught_up(recent=True)
+    if run.header.uuid != last.run.header.uuid:
+        return Snapshot(run, run.blocks(), recording)
+    kept = last.blocks[last.blocks[:, 1] >= run.times_s[0]] if run.skipped else last.blocks
+    return Snapshot(run, np.vstack([kept, run.blocks(last.run.skipped + len(last.run))]), recording)
+
+
 def _trace_before(run: Run, row: int) -> tuple[Array, Array] | None:
-    if "sittings" not in run.settings:
+    if not run.header.segments:
         return None
-    end_s = run.times_s[row]
-    period_s, mode = run.settings["sittings"][-1]["period_s"], run.settings["mode"]
-    length_s = {"trigger": _PLANE_FRAMES * period_s, "held": 10 * _TRACE_S}.get(
-        mode, _TRACE_FRAMES * period_s
-    )
+    end_s, period_s = run.times_s[row], run.header.segments[-1].period_s
+    length_s = _TRACE_REFRESHES.get(run.header.mode, _USUAL_REFRESHES) * period_s
     samples, times_s = read_trace(run.path, end_s - 0.85 * length_s, end_s + 0.15 * length_s)
     return times_s, samples[0]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cgi_rig.errors import CgiRigError
-from cgi_rig.online.child import Child, Wanted
+from cgi_rig.processes.child import Child, Wanted
 
 _STARTING_S = 30.0
 

@@ -10,7 +10,7 @@ from PySide6 import QtCore, QtWidgets  # before pyqtgraph, which takes the Qt th
 import pyqtgraph as pg
 
 from cgi_calibration.diagnosis import diagnose
-from cgi_rig.acquisition.run.recorder import stored_vitals
+from cgi_rig import plugins
 from cgi_rig.errors import CgiRigError
 from cgi_rig.solvers import SOLVERS
 from cgi_rig.solvers.model.problem import MIN_READINGS
@@ -32,7 +32,7 @@ def open_window(
     if not free:
         raise CgiRigError("The window stays shut, since the only screen is the projector's.")
     pg.setConfigOptions(background="w", foreground="k")
-    window, room = Window(Feed(path, Choice(solver.strip().lower()))), free[0].availableGeometry()
+    window, room = Window(Feed(path, Choice(plugins.name_of(solver)))), free[0].availableGeometry()
     window.setScreen(free[0])
     window.resize(_SIZE.boundedTo(room.size() * 0.92))
     window.move(room.center() - window.rect().center())
@@ -52,8 +52,9 @@ class Window(QtWidgets.QWidget):
         self._found: list[str] = []
         self.status, self.findings, self._place = (_label() for _ in range(3))
         self.findings.setWordWrap(True)
-        self.solver = QtWidgets.QComboBox(maxVisibleItems=len(SOLVERS))
-        self.solver.addItems(list(SOLVERS))
+        names = list(dict.fromkeys([*SOLVERS, *plugins.registered("solver"), feed.choice.solver]))
+        self.solver = QtWidgets.QComboBox(maxVisibleItems=len(names))
+        self.solver.addItems(names)
         self.solver.setCurrentText(feed.choice.solver)
         self.solver.currentTextChanged.connect(self._choose_solver)
         self.save = QtWidgets.QPushButton("Save picture…", self)
@@ -102,7 +103,7 @@ class Window(QtWidgets.QWidget):
         if not snapshot:
             self.status.setText("Finding the frames in the light…")
             return
-        run, unit = snapshot.run, snapshot.run.settings.get("trace", {}).get("unit", "")
+        run, unit = snapshot.run, snapshot.run.header.unit or ""
         if new_snapshot := self._is_new("snapshot", snapshot):
             self._show_snapshot(snapshot)
         if picture and self._is_new("picture", picture):
@@ -130,7 +131,7 @@ class Window(QtWidgets.QWidget):
 
     def _show_snapshot(self, snapshot: Snapshot) -> None:
         run = snapshot.run
-        vitals, valid = stored_vitals(run), int(run.valid.sum())
+        vitals, valid = run.header.vitals, int(run.valid.sum())
         self._found = [str(finding) for finding in diagnose(vitals)] if vitals else []
         if vitals and not self._found:
             self._found = ["The doctor has found nothing wrong so far."]
@@ -188,7 +189,7 @@ def _status(snapshot: Snapshot) -> str:
         rate_hz = (run.skipped + valid) / run.rig_seconds
         facts.append(f"{rate_hz:.1f} a second")
         left_s = [] if run.continuous else [(wanted - valid) / rate_hz]
-        if seconds := run.settings.get("course", {}).get("seconds"):
+        if seconds := run.header.stop_rule.seconds:
             left_s.append(max(seconds - run.rig_seconds, 0))
         if snapshot.recording and left_s:
             facts.append("{:.0f}:{:02.0f} left".format(*divmod(round(min(left_s)), 60)))

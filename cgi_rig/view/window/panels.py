@@ -6,6 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 
 from cgi_rig.patterns.source import Array
+from cgi_rig.rig.mode import Mode
 from cgi_rig.view.image_file import grey_range
 from cgi_rig.view.window.feed import Picture, Snapshot
 
@@ -88,7 +89,7 @@ class TracePanel:
     def show_blocks(self, snapshot: Snapshot, picture: Picture | None) -> None:
         blocks = snapshot.blocks[np.isfinite(snapshot.blocks[:, 0])]
         self._strip.clear()
-        self._strip.setVisible("sittings" in snapshot.run.settings)
+        self._strip.setVisible(bool(snapshot.run.header.segments))
         for chosen, colour in ((blocks[:, 2] > 0, "#b9d5ea"), (blocks[:, 2] == 0, _RED)):
             if chosen.any():
                 starts_s, ends_s, _ = blocks[chosen].T
@@ -111,10 +112,10 @@ class TracePanel:
         first_s, last_s, low, high = times_s[0], times_s[-1], light.min(), light.max()
         seen = (run.times_s > first_s) & (run.times_s < last_s)
         near = snapshot.blocks[(snapshot.blocks[:, 1] > first_s) & (snapshot.blocks[:, 0] < last_s)]
-        if run.settings["mode"] == "held":
+        if run.header.mode is Mode.HELD:
             edges_s = run.times_s[seen]
         else:
-            period_s = run.settings["sittings"][-1]["period_s"]
+            period_s = run.header.segments[-1].period_s
             edges_s = np.concatenate(
                 [[], *(np.arange(a, b + period_s / 2, period_s) for a, b, _ in near)]
             )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cgi_drivers.protocols import CHUNK_S, Chunk, Frame
-from cgi_drivers.settings import DetectorSettings, ProjectorSettings
+from cgi_drivers.settings import CardSettings, ScreenSettings
 from cgi_drivers.simulated.clock import Clock
 from cgi_drivers.simulated.engines import Floats
 from cgi_drivers.simulated.optics import Optics
@@ -20,7 +20,7 @@ class SimulatedProjector:
     escaped = False
 
     def __init__(
-        self, settings: ProjectorSettings, bench: SimulatorSettings, optics: Optics, clock: Clock
+        self, settings: ScreenSettings, bench: SimulatorSettings, optics: Optics, clock: Clock
     ) -> None:
         self.period_s, self.vsync = 1 / bench.refresh_hz, bench.vsync
         self._bench, self._optics, self._clock, self.box = bench, optics, clock, optics.box
@@ -56,7 +56,7 @@ class SimulatedDetector:
 
     def __init__(
         self,
-        settings: DetectorSettings,
+        settings: CardSettings,
         bench: SimulatorSettings,
         optics: Optics,
         clock: Clock,
@@ -64,7 +64,7 @@ class SimulatedDetector:
         triggered: bool,
     ) -> None:
         rate_hz = settings.wanted_rate_hz(triggered=triggered)
-        self.stream = settings.card_stream(optics.channels, rate_hz, settings.range_v)
+        self.stream = settings.stream(optics.channels, rate_hz, settings.range_v)
         self._optics, self._clock = optics, clock
         self._rng = np.random.default_rng([bench.seed, 3])
         self._sample_s = 1 / (rate_hz * (1 + bench.clock_ppm * 1e-6))
@@ -94,6 +94,6 @@ class SimulatedDetector:
             self._recent = light[-self._recent.size :]
             volts[0] = np.convolve(light, self._response, "valid")
         volts += self._noise_v * self._rng.standard_normal(volts.shape, dtype=np.float32)
-        limit = self.stream.limit
+        limit = self.stream.limit or math.inf
         volts = np.clip(np.rint(volts / self._step_v) * self._step_v, -limit, limit)
         return Chunk(volts, float(edges_s[-1]) + self._rng.exponential(_DELIVERY_S))

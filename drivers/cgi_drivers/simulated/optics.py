@@ -8,8 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
-from cgi_drivers.placement import Box
-from cgi_drivers.protocols import Frame
+from cgi_drivers.protocols import Box, Frame
 from cgi_drivers.simulated.engines import Engine, Floats
 from cgi_drivers.simulated.scenes import load_scene, on_pattern_grid
 from cgi_drivers.simulated.settings import SimulatorSettings

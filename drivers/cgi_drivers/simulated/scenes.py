@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from cgi_drivers.placement import Box, place
-from cgi_drivers.protocols import DeviceError
-from cgi_drivers.settings import ProjectorSettings
+from cgi_drivers.placement import place
+from cgi_drivers.protocols import Box, DeviceError
+from cgi_drivers.settings import ScreenSettings
 from cgi_drivers.simulated.settings import SimulatorSettings
 
 _SIDE = 512
@@ -127,9 +127,7 @@ def _off_centre(
     return np.asarray(4 * np.add.outer(down**2, across**2) / (width**2 + height**2)).clip(max=1)
 
 
-def frame_box(
-    shape: tuple[int, int], projector: ProjectorSettings, bench: SimulatorSettings
-) -> Box:
+def frame_box(shape: tuple[int, int], projector: ScreenSettings, bench: SimulatorSettings) -> Box:
     """Where frames land. Unless an object has a place, the screen grows to hold any size."""
     width, height = bench.screen_px
     if not bench.object_region:

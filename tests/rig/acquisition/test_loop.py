@@ -7,7 +7,7 @@ import pytest
 import cgi_rig
 from cgi_drivers import Chunk, DeviceError
 from cgi_rig import make_patterns, simulated_rig
-from cgi_rig.acquisition.run.loop import record
+from cgi_rig.acquisition.run.loop import Experiment, record
 from cgi_rig.errors import BenchError, InputError
 from cgi_rig.rig.devices import open_devices
 
@@ -38,10 +38,10 @@ def record_tampered(path, after_s, change, error=None, message=None):
     with open_devices(rig, (16, 16)) as devices:
         detector = Tampered(devices.detector, after_s, change)
         if error is None:
-            record(path, rig, replace(devices, detector=detector), PATTERNS)
+            record(Experiment(path, rig, PATTERNS), replace(devices, detector=detector))
         else:
             with pytest.raises(error, match=message):
-                record(path, rig, replace(devices, detector=detector), PATTERNS)
+                record(Experiment(path, rig, PATTERNS), replace(devices, detector=detector))
     return detector.last_s
 
 
@@ -139,3 +139,12 @@ def test_the_raw_trace_is_stored_and_holds_the_buckets(tmp_path):
     (samples,), times_s = cgi_rig.read_trace(run.path)
     means = [samples[abs(times_s - time_s) < 1 / 120].mean() for time_s in run.times_s]
     assert np.corrcoef(means, run.buckets)[0, 1] > 0.999
+
+
+@pytest.mark.parametrize("levels", [(0, 1), (False, True), (0, 255), (-1, 1)])
+def test_a_plain_array_is_shown(levels, tmp_path):
+    array = np.random.default_rng(0).choice(levels, (50, 6, 9))
+    run = cgi_rig.acquire(tmp_path / "run", simulated_rig(), array)
+    assert np.array_equal(run.patterns, array)
+    assert run.summary()["pairs"] == (levels[0] < 0)
+    assert_right(run)

@@ -1,5 +1,3 @@
-import resource
-import signal
 import threading
 
 import numpy as np
@@ -8,7 +6,8 @@ import pytest
 import cgi_rig
 from cgi_rig import make_patterns, simulated_rig
 from cgi_rig.errors import CgiRigError, InputError
-from tests.killing import PROCESSES, kill_until_finished
+from cgi_rig.store import writer
+from tests.killing import kill_until_finished
 from tests.pairing import worst_error
 
 RNG = np.random.default_rng(0)
@@ -37,9 +36,10 @@ def test_a_run_goes_on_under_another_lamp_and_lag(name, tmp_path):
     assert 0 < len(first) < run.valid.sum() == len(STACKS[name])
     assert np.array_equal(run.buckets[: len(first)], first.buckets)
     assert np.all(np.diff(run.times_s) > 0)
-    expected = np.tensordot(run.patterns[run.valid], run.truth, 2)
-    ratios = run.buckets[run.valid] / expected
-    assert np.std(ratios[expected > 0.2 * expected.max()]) < 0.007 * ratios.mean()
+    # Each reading by itself, and against how far patterns differ: a wrong one must stand out.
+    expected, buckets = np.tensordot(run.patterns[run.valid], run.truth, 2), run.buckets[run.valid]
+    missed = buckets * (expected @ expected) / (expected @ buckets) - expected
+    assert np.abs(missed).max() < 0.1 * expected.std()
     if name != "adaptive":
         assert np.allclose(run.patterns[run.valid].sum(0), np.sum(STACKS[name], 0), atol=1e-2)
     assert len(cgi_rig.resume(run.path)) == len(run)
@@ -48,33 +48,25 @@ def test_a_run_goes_on_under_another_lamp_and_lag(name, tmp_path):
 
 @pytest.mark.parametrize("seed", [0, 1, 3])
 def test_kills_at_random_moments_lose_nothing(seed, tmp_path):
-    outcome = kill_until_finished(tmp_path / "run", seed, longest_s=0.12)
+    outcome = kill_until_finished(tmp_path / "run", seed, longest_s=0.25)
     assert outcome.kills > 0
     assert outcome.lost == 0
     assert outcome.worst_error < 8
 
 
-def fill_the_disk(path, pipe):
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000))
-    reported = []
-    try:
-        patterns = make_patterns("random", 16, 900)
-        cgi_rig.acquire(path, simulated_rig(flicker=0.0), patterns, on_progress=reported.append)
-    except CgiRigError as error:
-        pipe.send((reported[-1].valid, str(error), error.__notes__))
+def test_a_full_disk_is_named_and_costs_no_stored_reading(tmp_path, monkeypatch):
+    connect, reported = writer._connect, []
 
+    def on_a_small_disk(path):
+        (db := connect(path)).execute("PRAGMA max_page_count = 220")
+        return db
 
-def test_a_full_disk_is_named_and_costs_no_stored_reading(tmp_path):
-    ours, theirs = PROCESSES.Pipe(duplex=False)
-    process = PROCESSES.Process(target=fill_the_disk, args=(tmp_path / "run", theirs))
-    process.start()
-    process.join()
-    assert ours.poll()
-    reported, message, notes = ours.recv()
-    assert "has room" in message
-    assert "resume" in notes[0]
-    assert 0 < reported <= cgi_rig.open_run(tmp_path / "run").valid.sum() < 900
+    rig, patterns = simulated_rig(flicker=0.0), make_patterns("random", 16, 900)
+    with monkeypatch.context() as patch:
+        patch.setattr(writer, "_connect", on_a_small_disk)
+        with pytest.raises(CgiRigError, match=r"(?s)disk is full.*has room.*resume"):
+            cgi_rig.acquire(tmp_path / "run", rig, patterns, on_progress=reported.append)
+    assert 0 < reported[-1].valid <= cgi_rig.open_run(tmp_path / "run").valid.sum() < 900
     run = cgi_rig.resume(tmp_path / "run")
     assert run.valid.sum() == 900
     assert worst_error(run) < 8
@@ -100,8 +92,7 @@ def test_another_scene_or_card_is_refused(tmp_path):
     run = stopped_early(tmp_path / "run", simulated_rig(), STACKS["own bits"])
     with pytest.raises(InputError, match="not the one"):
         cgi_rig.resume(run.path, simulated_rig(scene="letter"))
-    rig = simulated_rig()
-    slower = rig.model_copy(update={"detector": rig.detector.model_copy(update={"rate_hz": 2e4})})
+    slower = simulated_rig().with_settings({"detector.rate_hz": 2e4})
     with pytest.raises(InputError, match="rate_hz"):
         cgi_rig.resume(run.path, slower)
     assert len(cgi_rig.open_run(run.path)) == len(run)

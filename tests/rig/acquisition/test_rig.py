@@ -2,9 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cgi_drivers.simulated import SimulatorSettings
 from cgi_rig import load_rig
 from cgi_rig.errors import InputError
-from cgi_rig.rig.file import Rig, parse_rig
+from cgi_rig.rig.file import parse_rig
+from cgi_rig.rig.tables import DETECTORS, PROJECTORS, SyncSettings
 
 CLEAN = (
     '[projector]\nkind = "simulated"\n[detector]\nkind = "simulated"\n[simulator]\nlag_ms = 20\n'
@@ -41,7 +43,8 @@ def test_a_scene_is_looked_for_beside_the_rig_file(tmp_path):
             "gain_db = 35.*30, 40",
         ),
         (CLEAN.replace('kind = "simulated"', "", 1), r"\[projector\] kind is missing"),
-        (CLEAN.replace('"simulated"', '"laser"', 1), "kind = 'laser'"),
+        (CLEAN.replace('"simulated"', '"laser"', 1), "share no light"),
+        (CLEAN.replace('"simulated"', '"piglet"'), "did you mean 'pyglet'"),
         (CLEAN + "LAG_MS = 3", "twice"),
         (CLEAN.replace('"simulated"', '"pyglet"', 1), "share no light"),
         (
@@ -60,18 +63,53 @@ def test_a_wrong_rig_file_names_the_setting(tmp_path, text, message):
 VALUES = st.sampled_from(
     [0, -1, 2.5, 1e300, float("nan"), True, "", "30", "GRB", [], [1, 2], {"a": 1}]
 )
-KEYS = [
-    (t, k) for t, f in Rig.model_fields.items() if not f.exclude for k in f.annotation.model_fields
+ADDRESSES = {"nidaq": {"channel": "Dev1/ai0"}, "visa": {"resource": "ASRL1::INSTR"}}
+MODELS = [
+    *(("projector", kind, model) for kind, model in PROJECTORS.items()),
+    *(("detector", kind, model) for kind, model in DETECTORS.items()),
+    ("sync", "simulated", SyncSettings),
+    ("simulator", "simulated", SimulatorSettings),
 ]
+KEYS = [(table, kind, key) for table, kind, model in MODELS for key in model.model_fields]
 
 
 @settings(max_examples=300)
-@given(key=st.sampled_from(KEYS), value=VALUES)
-def test_any_value_is_taken_as_written_or_refused_by_name(key, value):
-    tables = {"projector": {"kind": "simulated"}, "detector": {"kind": "simulated"}}
-    tables.setdefault(key[0], {})[key[1]] = value
+@given(place=st.sampled_from(KEYS), value=VALUES)
+def test_any_value_is_taken_as_written_or_refused_by_name(place, value):
+    table, kind, key = place
+    detector = "nidaq" if kind == "pyglet" else kind
+    tables = {
+        "projector": {"kind": "simulated" if kind == "simulated" else "pyglet"},
+        "detector": {"kind": detector, **ADDRESSES.get(detector, {})},
+    }
+    tables.setdefault(table, {})[key] = value
     try:
-        taken = parse_rig(tables).model_dump(mode="json")[key[0]][key[1]]
+        taken = parse_rig(tables).tables()[table][key]
     except InputError as error:
-        taken = error
-    assert key[1] in str(taken) or taken == value or str(taken).removesuffix(".0") == value
+        assert key in str(error) or key == "kind"  # noqa: PT017
+    else:
+        assert taken == value or str(taken).removesuffix(".0") == value
+
+
+def test_changing_the_kinds_is_enough_to_switch_benches(tmp_path):
+    text = CLEAN.replace("[detector]", 'screen = 1\n[detector]\nchannel = "Dev2/ai3"')
+    real = load(tmp_path, text).with_settings(
+        {"projector.kind": "pyglet", "detector.kind": "nidaq"}
+    )
+    assert (real.projector.screen, real.detector.channel) == (1, "Dev2/ai3")
+
+
+def test_a_setting_from_a_script_is_checked_as_one_in_the_file_is(tmp_path):
+    rig = load(tmp_path, CLEAN.upper())
+    changed = {"Detector.Gain_dB": 40, "simulator.lag_ms": None}
+    by_hand = load(tmp_path, CLEAN.replace("[simulator]\nlag_ms = 20", "gain_db = 40"))
+    assert rig.with_settings(changed) == by_hand
+    assert rig.detector.gain_db == 30
+    for settings_, message in [
+        ({"detector.gain_db": 35}, "30, 40"),
+        ({"detector.gain": 40}, "did you mean gain_db"),
+        ({"gain_db": 40}, "give its table too"),
+        ({"projector.kind": "pyglet"}, "share no light"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            rig.with_settings(settings_)

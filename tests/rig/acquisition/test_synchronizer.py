@@ -5,12 +5,12 @@ import pytest
 
 from cgi_calibration.diagnosis import Vitals
 from cgi_calibration.estimate import Estimate
-from cgi_drivers import Chunk, Stream
-from cgi_rig.acquisition.plan.schedule import BLACK, WHITE, Block, LeadIn, Shown
+from cgi_drivers import CardStream, Chunk
+from cgi_rig.acquisition.schedule import BLACK, WHITE, Block, LeadIn, Shown
 from cgi_rig.acquisition.sync.judge import Judge
 from cgi_rig.acquisition.sync.markers import MarkerLocator
 from cgi_rig.acquisition.sync.synchronizer import Synchronizer
-from cgi_rig.acquisition.sync.trace import Trace
+from cgi_rig.acquisition.sync.trace import CardTrace
 from cgi_rig.acquisition.sync.watch import Watch
 
 RATE_HZ, SAMPLES, LAG = 12_000, 200, 530
@@ -42,7 +42,7 @@ def synchronize(blocks, tamper=lambda lit: None, interleave=True):
         events.sort(key=lambda e: e.host_s if isinstance(e, Chunk) else e.flips_s[-1])
     judge = Judge(binary=True, allowance=100, strict=False, counted=False)
     synchronizer = Synchronizer(
-        MarkerLocator(Trace(Stream(("light",), RATE_HZ, 10.0))),
+        MarkerLocator(CardTrace(CardStream(("light",), RATE_HZ, 10.0))),
         judge,
         Watch(Vitals(Estimate(0, 0)), 1 / 60),
     )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tomli_w
@@ -9,7 +11,7 @@ from tests.benches import bench, healthy, true_values
 
 
 def write_rig(folder, mode="markers", gain_db=30, **simulator):
-    tables = bench(mode, gain_db, **simulator).model_dump(mode="json", exclude_unset=True)
+    tables = bench(mode, gain_db, **simulator).written
     (folder / "rig.toml").write_text(tomli_w.dumps(tables))
     return folder / "rig.toml"
 
@@ -91,3 +93,14 @@ def test_a_calibration_that_would_be_wrong_is_not_saved(settings, flat, tmp_path
     with pytest.raises(BenchError, match=r"(?i)nothing was saved"):
         cgi_rig.calibrate(write_rig(tmp_path, **settings), flat_field=flat)
     assert [path.name for path in tmp_path.iterdir()] == ["rig.toml"]
+
+
+def test_a_script_cannot_change_the_gain_and_keep_the_calibration(tmp_path):
+    rig = bench()
+    rig = rig.with_calibration(cgi_rig.calibrate(rig).calibration)
+    assert rig.with_settings({"simulator.scene": "chart"}).calibration == rig.calibration
+    with pytest.raises(InputError, match="gain_db = 30, but the rig now has 40"):
+        rig.with_settings({"detector.gain_db": 40})
+    sly = replace(rig, detector=bench(gain_db=40).detector)
+    with pytest.raises(InputError, match="gain_db = 30, but the rig now has 40"):
+        cgi_rig.acquire(tmp_path / "run", sly, cgi_rig.make_patterns("walsh", 4))

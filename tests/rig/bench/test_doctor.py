@@ -90,3 +90,21 @@ def test_the_meter_shows_level_and_headroom(light_v, clipping, gain_db):
     assert (levels.clipping, levels.gain_db) == (clipping, gain_db)
     assert levels.level - levels.contrast == pytest.approx(0.5, abs=0.05)
     assert levels.headroom_db == pytest.approx(20 * np.log10(10 / min(light_v + 0.5, 10)), abs=0.2)
+
+
+@pytest.mark.parametrize("late", [0, 1, 2])
+def test_imported_pairs_show_the_lamp_wherever_they_begin(late, tmp_path):
+    case = measure(built_in("cells", (16, 16)), "random", 200, 40)
+    values = np.c_[case.buckets, case.truth.sum() - case.buckets].ravel() * np.linspace(1, 0.8, 400)
+    values = np.r_[values[:late], values]
+    run = cgi_rig.import_run(tmp_path / "run", case.patterns, values, pairs=True, shift=late)
+    assert codes(cgi_rig.doctor(run)) == ["drift"]
+
+
+@pytest.mark.parametrize("count", [200, 201])
+def test_patterns_of_plus_and_minus_one_are_not_taken_for_pairs(count, tmp_path):
+    case = measure(built_in("cells", (16, 16)), "random", count, 40)
+    run = cgi_rig.import_run(
+        tmp_path / "run", 2 * case.patterns - 1, 2 * case.buckets - case.truth.sum()
+    )
+    assert (codes(cgi_rig.doctor(run)), run.summary()["pairs"]) == ([], False)

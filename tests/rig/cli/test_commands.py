@@ -1,5 +1,7 @@
 import io
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -108,6 +110,9 @@ def test_a_trained_dictionary_is_used(cli):
         ("acquire new.cgirun --size big", "64 or 48x64"),
         ("acquire new.cgirun --out image.bmp", "end it in"),
         ("acquire same.npy --out same.npy", "would overwrite"),
+        ("acquire new.cgirun --set detector.gain_db=35", "30, 40"),
+        ("acquire new.cgirun --set detector.gain_db", "NAME=VALUE"),
+        ("acquire new.cgirun --note x=1 --note x=2", "two notes"),
         ("init rig.toml", "already exists"),
         ("acquire old.cgirun", "never overwritten"),
         ("acquire rig.toml/new.cgirun", "Cannot create"),
@@ -128,6 +133,7 @@ def test_a_mistake_gets_a_message_and_changes_no_file(cli, line, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
 @pytest.mark.usefixtures("cli")
 def test_an_interrupted_run_keeps_its_readings():
     line = "acquire a.cgirun --patterns random --size 16 --count 20000 --solver none"
@@ -171,3 +177,31 @@ def test_calibrate_and_doctor_print_json_alone(cli):
     assert finding["code"] == "hum"
     assert "0.2 V" in finding["message"]
     assert "headroom" in cli("align --seconds 0").stdout
+
+
+def test_a_script_changes_settings_and_leaves_notes(cli):
+    cli("calibrate")
+    line = "acquire a.cgirun --size 4 --solver none --set detector.gain_db=40"
+    line += " --set simulator.scene=chart"
+    assert "gain_db = 30, but the rig now has 40" in cli(line, code=1).stderr
+    cli(f"{line} --no-calibration --note x_mm=012.50 --note 'sample=a=b [1]'")
+    run = cgi_rig.open_run("a.cgirun")
+    assert (
+        run.settings["rig"]["detector"]["gain_db"],
+        run.settings["rig"]["simulator"]["scene"],
+    ) == (40, "chart")
+    assert json.loads(cli("info a.cgirun --json").stdout)["notes"] == {
+        "x_mm": "012.50",
+        "sample": "a=b [1]",
+    }
+    assert "sample = a=b [1]" in cli("info a.cgirun").stdout
+    assert "hum" in cli("doctor --set simulator.hum_v=0.3", code=1).stdout
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp1251", "cp437"])
+def test_output_survives_the_code_pages_of_windows(cli, encoding):
+    cli("acquire a.cgirun --size 8 --solver none --note sample=翅")
+    for line in ("info a.cgirun", "reconstruct a.cgirun --out a.npy --std b.npy"):
+        command = [sys.executable, "-m", "cgi_rig", *line.split()]
+        said = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": encoding})
+        assert re.search("8[×x]8", said.decode(encoding))

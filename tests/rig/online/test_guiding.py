@@ -28,7 +28,7 @@ def test_adaptive_patterns_beat_walsh_and_a_seed_fixes_them(tmp_path):
 def test_a_run_whose_solver_dies_goes_on_without_feedback(tmp_path, caplog):
     def kill_it(_):
         for child in psutil.Process().children():
-            if "cgi_rig.online" in child.cmdline():
+            if "cgi_rig.processes" in child.cmdline():
                 child.kill()
 
     patterns = make_patterns("adaptive", (24, 40), 400)
@@ -118,3 +118,8 @@ def test_images_come_while_another_process_records_and_leaving_stops_it(tmp_path
 def test_a_failure_of_the_bench_comes_out_of_the_loop(tmp_path):
     with pytest.raises(cgi_rig.CgiRigError, match="no_signal"):
         list(cgi_rig.images(tmp_path / "run", simulated_rig(light_v=0), make_patterns("walsh", 4)))
+
+
+def test_the_benchs_warnings_come_out_of_the_loop(tmp_path, caplog):
+    list(cgi_rig.images(tmp_path / "run", simulated_rig(hum_v=0.2), make_patterns("walsh", 4)))
+    assert [message.partition(":")[0] for message in caplog.messages] == ["hum"]

@@ -6,7 +6,7 @@ import pytest
 import cgi_rig
 from cgi_rig.errors import CgiRigError
 from cgi_rig.store.records import StoredBlock
-from cgi_rig.store.writer import appending, drafted
+from cgi_rig.store.writer import appending, drafted, new_header
 from tests.cases import built_in, measure
 
 
@@ -14,7 +14,8 @@ def test_another_process_renews_the_image_as_blocks_are_stored(tmp_path):
     case = measure(built_in("letter", (16, 16)), "random", 180, 30)
     updates, path = queue.Queue(), tmp_path / "run"
     with cgi_rig.LiveSolver(path, "vmp", updates.put) as live:
-        with drafted(path, patterns := cgi_rig.as_patterns(case.patterns), {}, {}):
+        patterns = cgi_rig.as_patterns(case.patterns)
+        with drafted(path, patterns, new_header(patterns), {}):
             pass
         with appending(path, patterns) as writer:
             for rows in np.arange(180).reshape(3, 60):

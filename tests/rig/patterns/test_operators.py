@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cgi_rig
 from cgi_rig.patterns import FAMILIES, as_patterns, make_patterns, operator_for
 from cgi_rig.patterns.stack import join
 from cgi_rig.patterns.walsh import Walsh
@@ -68,3 +69,13 @@ def test_a_lazy_stack_is_indexed_like_an_array(key):
 def test_stacks_of_different_kinds_join(second):
     first, later = make_patterns("walsh", 8, 5), make_patterns(second, 8, 7)
     assert np.allclose(np.asarray(join(first, later)), np.concatenate([first, later]))
+
+
+@pytest.mark.parametrize("family", ["random", "speckle", "walsh", "fourier"])
+def test_scipy_can_use_the_operator_as_its_matrix(family):
+    patterns, rng = make_patterns(family, (4, 8), 20), np.random.default_rng(0)
+    ours, matrix = cgi_rig.operator(patterns), np.reshape(patterns, (20, 32))
+    images, weights = rng.normal(size=(32, 3)) * (1 + 2j), rng.integers(9, size=20)
+    assert (ours.shape, ours.image_shape) == ((20, 32), (4, 8))
+    assert np.allclose(ours @ images, matrix @ images, atol=1e-4)
+    assert np.allclose(ours.T @ weights, weights @ matrix, atol=1e-4)

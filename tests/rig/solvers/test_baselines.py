@@ -5,9 +5,10 @@ from scipy import fft
 import cgi_rig
 from cgi_rig.cli.options import SOLVER_NAMES
 from cgi_rig.errors import InputError
-from cgi_rig.solvers import SOLVERS, metrics
+from cgi_rig.solvers import SOLVERS
 from cgi_rig.solvers.baselines.bcs import _Model
 from cgi_rig.solvers.baselines.pursuit import least_l1
+from cgi_rig.solvers.checks import metrics
 from cgi_rig.solvers.checks.metrics import nmse, psnr
 from tests.cases import benchmark_cases, built_in, gaussian_case, measure, scenes_in
 

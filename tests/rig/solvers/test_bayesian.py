@@ -109,8 +109,8 @@ def test_raster_keeps_its_shading_and_says_what_it_assumed(solver):
 @pytest.mark.parametrize("level", [0.0, 0.7])
 def test_a_blank_scene_comes_back_blank(solver, level):
     patterns = cgi_rig.make_patterns("random", 8, 30)
-    image = cgi_rig.reconstruct(patterns, level * np.asarray(patterns, float).sum((1, 2))).image
-    assert np.allclose(image, level)
+    buckets = level * np.asarray(patterns, float).sum((1, 2))
+    assert np.allclose(cgi_rig.reconstruct(patterns, buckets, solver).image, level)
 
 
 @pytest.mark.parametrize("family", ["random", "walsh"])

@@ -2,8 +2,9 @@ import numpy as np
 from scipy import special
 
 import cgi_rig
-from cgi_rig.solvers import checked_readings, patch_prior
+from cgi_rig.solvers import checked_readings
 from cgi_rig.solvers.checks.metrics import psnr
+from cgi_rig.solvers.priors import patch_prior
 from cgi_rig.solvers.priors.dictionary import shipped_dictionary
 from cgi_rig.solvers.vmp_dense import dense_vmp
 from tests.cases import built_in, measure

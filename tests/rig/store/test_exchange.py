@@ -18,20 +18,22 @@ from tests.cases import built_in, measure
 
 BITS = np.asarray(make_patterns("random", (4, 6), 40))
 VOLTS = np.random.default_rng(0).random(40).round(6)
-FORMAT_1 = Path(__file__).with_name("format-1.cgirun")
+NOTES = {"stage_mm": 12.5, "sample": '=A1; "wing", µm\n2', "lid": True}
+FORMAT_1 = Path(__file__).with_name("format-1") / "unfinished.cgirun"
 
 
 @pytest.fixture(scope="module", params=["walsh", "random", "speckle", "fourier"])
 def run(request, tmp_path_factory):
     patterns = make_patterns(request.param, (8, 4), 100, pairs=request.param != "random")
     rig = cgi_rig.simulated_rig(spike_rate=0.05)
-    return cgi_rig.acquire(tmp_path_factory.mktemp("run") / "run", rig, patterns)
+    return cgi_rig.acquire(tmp_path_factory.mktemp("run") / "run", rig, patterns, notes=NOTES)
 
 
 def assert_same(again, run):
     for name in ("buckets", "valid", "noise", "times_s", "truth", "patterns"):
         assert np.array_equal(getattr(again, name), getattr(run, name)), name
-    assert again.reasons == run.reasons
+    assert (again.reasons, again.notes) == (run.reasons, NOTES)
+    assert again.patterns.paired == run.patterns.paired
     assert again.settings["rig"] == run.settings["rig"]
 
 
@@ -56,16 +58,6 @@ def test_other_programs_read_an_export_and_may_save_it_again(run, tmp_path):
         commas = [[cell.replace(".", ",") for cell in row] + [""] for row in rows]
         csv.writer(file, delimiter=";").writerows([first, *commas])
     assert_same(cgi_rig.restore(tmp_path / "de.csv", tmp_path / "again"), run)
-
-
-def test_a_file_of_format_1_opens_whole(tmp_path):
-    (path := tmp_path / "old.cgirun").write_bytes(FORMAT_1.read_bytes())
-    run = cgi_rig.open_run(path)
-    assert (len(run), run.valid.sum(), run.finished) == (192, 183, False)
-    expected = np.tensordot(run.patterns[run.valid], run.truth, 2)
-    assert np.corrcoef(expected, run.buckets[run.valid])[0, 1] > 0.99
-    assert cgi_rig.rederive(run, tmp_path / "again").buckets == pytest.approx(run.buckets, abs=1e-3)
-    assert cgi_rig.resume(path).valid.sum() == 400
 
 
 def save_v73(path, arrays):

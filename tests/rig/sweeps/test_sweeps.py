@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
 import cgi_rig
 from cgi_rig.errors import CgiRigError, InputError
-from cgi_rig.sweeps.executors import run_locally
 from cgi_rig.sweeps.jobs import Variant
+from cgi_rig.sweeps.local import run_locally
 from cgi_rig.sweeps.plan import plan_jobs
 
 PLAN = {
@@ -47,7 +48,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(tmp_path):
 
         def kill_one(done, total):
             if done == 2:
-                killed.append(os.kill(victim, 9))
+                killed.append(psutil.Process(victim).kill())
 
         remote = cgi_rig.sweep(
             PLAN, tmp_path / "far", scheduler=cluster.scheduler_address, on_progress=kill_one
@@ -99,7 +100,7 @@ def test_noise_has_the_stated_strength(patterns):
     plan = {**PLAN, "patterns": patterns, "counts": 2000, "solvers": "pinv", "trials": 1}
     plan |= {"noise": ["gaussian", "multiplicative"], "snr_db": [np.inf, 20]}
     jobs = plan_jobs(plan)[1]
-    clean, added, scaled = (job.readings().buckets for job in jobs)
+    clean, added, scaled = (job.readings().buckets[:, 0] for job in jobs)
     signal = clean.std() if patterns == "gaussian" else np.linalg.norm(jobs[0].subject.truth) / 2
     assert np.std(added - clean) == pytest.approx(0.1 * signal, rel=0.07)
     assert np.std(scaled / clean) == pytest.approx(0.1, rel=0.07)
@@ -110,7 +111,7 @@ def test_each_half_of_a_pair_has_its_own_multiplicative_noise():
     jobs = plan_jobs(plan | {"solvers": "pinv", "noise": "multiplicative", "snr_db": [np.inf, 20]})[
         1
     ]
-    clean, noisy = (job.readings().buckets for job in jobs)
+    clean, noisy = (job.readings().buckets[:, 0] for job in jobs)
     assert np.std(noisy - clean) == pytest.approx(
         0.1 * jobs[0].subject.truth.sum() / 2**0.5, rel=0.07
     )
@@ -136,7 +137,7 @@ def test_a_changed_scene_is_new_work(tmp_path):
         ({"scenes": []}, "needs scenes or runs"),
         ({"counts": [0]}, "counts = 0"),
         ({"patterns": {"name": "walsh", "grain": 2}}, "no option 'grain'"),
-        ({"patterns": {"name": "speckle", "grain_px": "big"}}, "right kind"),
+        ({"patterns": {"name": "speckle", "grain_px": "big"}}, "use a number"),
         ({"patterns": "walsh", "size": 20}, "powers of two"),
         ({"snr_db": float("nan")}, "snr_db"),
         ({"trials": 10**9}, "limit"),

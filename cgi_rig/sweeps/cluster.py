@@ -1,63 +1,21 @@
-"""Where jobs run: in processes on this computer, or on a Dask cluster."""
+"""Running jobs on a Dask cluster."""
 
 import itertools
 import logging
-import signal
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED
 from dataclasses import replace
 from importlib.metadata import version
 
 from cgi_rig.errors import CgiRigError
-from cgi_rig.sweeps.jobs import Job, Outcome, perform
+from cgi_rig.sweeps.jobs import KILLED, Finished, Job, Outcome, perform
 from cgi_rig.sweeps.subjects import Subject
 
 _log = logging.getLogger(__name__)
 
-Finished = Generator[tuple[Job, Outcome]]
 _CONNECT_S = 10
 _QUEUED_ON_CLUSTER = 2000
 _QUIET_S = 5.0
-_KILLED = Outcome({"error": "Its process died, most likely for want of memory."})
-
-
-def run_locally(jobs: Sequence[Job], workers: int) -> Finished:
-    """A process that dies takes the pool with it, so the jobs then under way are retried singly."""
-    waiting = iter(jobs)
-    while suspects := (yield from _until_broken(waiting, workers)):
-        for job in suspects:
-            if (yield from _until_broken(iter([job]), 1)):
-                yield job, _KILLED
-
-
-def _until_broken(
-    waiting: Iterator[Job], workers: int
-) -> Generator[tuple[Job, Outcome], None, list[Job]]:
-    # Unlike multiprocessing, loky does not run an unguarded user's script a second time.
-    from loky import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1"}, initializer=_ignore_ctrl_c)
-    running: dict[Future[Outcome], Job] = {}
-    taken: list[Job] = []
-    try:
-        while True:
-            taken = list(itertools.islice(waiting, 2 * workers - len(running)))
-            while taken:
-                running[pool.submit(perform, taken[0])] = taken[0]
-                del taken[0]
-            if not running:
-                return []
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                outcome = future.result()
-                yield running.pop(future), outcome
-    except BrokenExecutor:
-        return [*running.values(), *taken]
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _ignore_ctrl_c() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def run_on_cluster(jobs: Sequence[Job], address: str) -> Finished:
@@ -66,7 +24,8 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Finished:
         import distributed
     except ImportError as error:
         raise CgiRigError(
-            '--scheduler needs Dask: pip install "cgi-rig[cluster]", here and on every worker.'
+            '--scheduler needs Dask: run `pip install ".[cluster]"` in a clone of cgi-rig, here '
+            "and on every worker."
         ) from error
     try:
         client = distributed.Client(address, timeout=_CONNECT_S)
@@ -103,7 +62,7 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Finished:
                 try:
                     outcome = future.result()
                 except distributed.KilledWorker:
-                    outcome = _KILLED
+                    outcome = KILLED
                 except (distributed.client.CancelledError, OSError) as error:
                     raise _lost(address) from error
                 except Exception as error:
@@ -114,7 +73,8 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Finished:
 def _lost(address: str) -> CgiRigError:
     return CgiRigError(
         f"The scheduler at {address} dropped the sweep: check its log, and that every worker has "
-        "cgi-rig installed. The finished jobs are kept, and the same command carries on."
+        "cgi-rig and any modules of your own installed. The finished jobs are kept, and the same "
+        "command carries on."
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cgi_rig.acquisition.plan.schedule import Block, Shown
+from cgi_rig.acquisition.schedule import Block, Shown
 from cgi_rig.store.records import StoredBlock
 
 MAX_LAG_S = 0.25
@@ -29,7 +29,7 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class Playback:
-    """What the drawing side needs to know of the light."""
+    """How frames are to be played, by what is known of the light."""
 
     hold_s: float
     block_reach_s: float

@@ -1,0 +1,1 @@
+"""The one way in which cgi-rig starts another process."""
