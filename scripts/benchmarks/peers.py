@@ -3,6 +3,7 @@
 import numpy as np
 import pylops
 from scipy import fft
+from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import orthogonal_mp
 from spgl1 import spg_bpdn
 
@@ -38,7 +39,9 @@ def bpdn(case):
     """It is given the true noise level, which our solvers are not."""
     matrix, buckets, scale = _in_cosines(case)
     misfit = float(scale * case.noise_std * np.sqrt(len(buckets)))
-    codes = spg_bpdn(matrix, buckets, misfit, iter_lim=200)[0]
+    operator = aslinearoperator(matrix)
+    operator.imag = np.float32(0)  # SPGL1 asks np.isreal, which needs that of an operator
+    codes = spg_bpdn(operator, buckets, misfit, iter_lim=200)[0]
     return fft.idctn(codes.reshape(case.truth.shape), norm="ortho")
 
 

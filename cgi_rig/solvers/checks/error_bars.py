@@ -16,7 +16,7 @@ _SHIFTS = ((1, 2), (-2, 1), (-1, -3), (3, -1))
 _SMOOTHING_PX = 1.2
 _EVEN_SHARE = 0.05  # of the mean square error, for faint detail that the result has lost
 _UNSEEN_EXPONENT = 10
-_CALIBRATION = 1.2  # gives 90% coverage on pictures that neither training nor the benchmark uses
+CALIBRATION = 1.3  # for 90% coverage, by scripts/fit_error_bars.py
 
 
 def simulated_std(
@@ -42,7 +42,7 @@ def simulated_std(
         missed.append(again.prediction_std or 0.0)
     squares = ndimage.gaussian_filter(squares, _SMOOTHING_PX) + _EVEN_SHARE * squares.mean()
     harder = (result.prediction_std or 0.0) / np.mean(missed) if any(missed) else 1.0
-    variances = (_CALIBRATION * harder) ** 2 * squares / len(_SHIFTS)
+    variances = (CALIBRATION * harder) ** 2 * squares / len(_SHIFTS)
     return np.asarray(np.sqrt(variances + _unseen_variance(problem, eigenvalues, result)))
 
 

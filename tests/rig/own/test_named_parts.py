@@ -34,7 +34,7 @@ def Ridge(operator, buckets, Damp=0.0):
     return lsqr(operator, buckets, damp=Damp)[0]
 
 def choosy(operator, buckets):
-    assert len(buckets) > 100, "too few"
+    assert len(buckets) > 200, "too few"
     return Ridge(operator, buckets)
 
 def broken(operator, buckets):
@@ -140,7 +140,7 @@ def test_a_solver_that_fails_during_a_run_costs_no_reading(cli, solver, message)
 
 
 def test_a_solver_that_needs_many_readings_still_gives_the_last_image(caplog):
-    rig, patterns = cgi_rig.simulated_rig(realtime=True), cgi_rig.make_patterns("random", 8, 260)
+    rig, patterns = cgi_rig.simulated_rig(realtime=True), cgi_rig.make_patterns("random", 8, 330)
     *_, last = cgi_rig.images("a.cgirun", rig, patterns, "lab:choosy")
     assert last.verdict.has_image
     assert caplog.text.count("too few") == 1
