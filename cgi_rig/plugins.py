@@ -27,6 +27,7 @@ _GROUPS: dict[Kind, str] = {
     "projector": "cgi_rig.projectors",
     "detector": "cgi_rig.detectors",
 }
+_LONGEST_REPR = 60
 _IMPORT_PATH = re.compile(r"\s*\w+(\.\w+)*:\w+(\.\w+)*\s*")
 
 
@@ -40,7 +41,7 @@ def name_of(part: Part) -> str:
         return name if ":" in (name := str(part).strip()) else name.lower()
     named: Any = getattr(part, "func", part)  # that of a functools.partial
     named = named if hasattr(named, "__qualname__") else type(named)
-    return f"{named.__module__}:{named.__qualname__}"
+    return f"{named.__module__}:{named.__qualname__.rpartition('<locals>.')[2]}"
 
 
 @cache
@@ -141,5 +142,7 @@ def blamed(kind: Kind, part: Part, what: str = "failed") -> Iterator[None]:
 
 def wrong_result(kind: Kind, part: Part, got: object, wanted: str) -> PartError:
     shape = getattr(got, "shape", None)
-    described = f"an array of shape {shape}" if shape else repr(got)[:60]
+    described = f"an array of shape {shape}" if shape else repr(got)
+    if len(described) > _LONGEST_REPR:
+        described = f"a {type(got).__name__}"
     return PartError(f"The {kind} {name_of(part)} gave {described}, but must give {wanted}.")

@@ -1,5 +1,7 @@
 """What a run that was cut short still lacks, and whether a bench may supply it."""
 
+import logging
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +16,9 @@ from cgi_rig.rig.file import Rig, rig_as_stored
 from cgi_rig.settings_file import validated
 from cgi_rig.store import Run, stacks
 
+_log = logging.getLogger(__name__)
 _CHECKED = 8
+_ADDRESSES = {"projector.screen", "detector.channel", "detector.resource"}
 
 
 def planned_patterns(run: Run) -> Patterns:
@@ -79,7 +83,29 @@ def rig_to_resume(run: Run, given: Rig | None) -> Rig:
     projector = projector.model_copy(update={k: getattr(stored.projector, k) for k in placement})
     resumed = replace(given, projector=projector, sync=stored.sync, calibration=stored.calibration)
     rig_as_stored(resumed.tables(), "the rig")  # the parts must still fit together
+    then = stored.calibrated_settings()
+    changed = {k: now for k, now in resumed.calibrated_settings().items() if now != then.get(k)}
+    for name, now in changed.items():
+        if stored.calibration and name not in _ADDRESSES:
+            raise InputError(
+                f"{run.path} was calibrated with {name} = {then.get(name)}, but the rig now has "
+                f"{now}: set it as it was, or calibrate again and start a new run."
+            )
+        if name not in _ADDRESSES:
+            _log.warning(
+                "The run had %s = %s, and goes on with %s. That must not move the patterns.",
+                *(name, then.get(name), now),
+            )
     return resumed
+
+
+def check_settings_taken(names: Iterable[str], given: Rig, resumed: Rig) -> None:
+    """Refuse a setting that was asked for, but that a resumed run keeps as it began."""
+    asked, taken = given.tables(), resumed.tables()
+    for name in names:
+        table, _, key = (part.strip() for part in name.lower().partition("."))
+        if asked[table].get(key) != taken[table].get(key):
+            raise InputError(f"A run keeps the {name} that it began with: leave that --set out.")
 
 
 def check_same_bench(run: Run, devices: Devices) -> None:

@@ -101,7 +101,7 @@ def resume(
 ) -> None:
     """Go on with a run that was stopped, or that broke off."""
     from cgi_rig import experiment
-    from cgi_rig.acquisition.resuming import rig_to_resume, stored_rig
+    from cgi_rig.acquisition.resuming import check_settings_taken, rig_to_resume, stored_rig
     from cgi_rig.cli.running import Viewing
     from cgi_rig.rig.file import load_rig
     from cgi_rig.store import open_run
@@ -114,6 +114,8 @@ def resume(
         raise InputError("--set changes a rig file's settings: name that file too, with --rig.")
     # A run that has nothing left to show needs no devices.
     bench = stored_rig(opened) if opened.finished else rig_to_resume(opened, given)
+    if given and not opened.finished:
+        check_settings_taken(changed, given, bench)
     if out:
         check_image_path(out, run)
     if opened.finished:

@@ -80,8 +80,8 @@ def parse_size(size: str | None) -> tuple[int, int] | None:
 
 def _pairs(option: str, texts: list[str] | None) -> Iterator[tuple[str, str]]:
     for text in texts or ():
-        name, equals, value = (part.strip() for part in text.partition("="))
-        if not (name and equals):
+        name, equals, value = text.partition("=")
+        if not ((name := name.strip()) and equals):
             raise InputError(f"{option} {text!r} needs a name and a value: write it as NAME=VALUE.")
         yield name, value
 
@@ -103,7 +103,7 @@ def parse_values(option: str, texts: list[str] | None) -> dict[str, Any]:
         except tomllib.TOMLDecodeError:
             return None if text == "null" else text
 
-    return {name: value_of(text) for name, text in _pairs(option, texts)}
+    return {name: value_of(text.strip()) for name, text in _pairs(option, texts)}
 
 
 def is_file_name(patterns: str) -> bool:

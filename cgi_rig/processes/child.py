@@ -18,6 +18,7 @@ from cgi_rig.errors import InputError
 
 Wanted = Callable[[], bool]
 
+KILLED = "it was killed"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -86,7 +87,7 @@ class Child[T]:
     def why_it_ended(self) -> str:
         self._complaints.seek(0)
         lines = self._complaints.read().decode(errors="replace").strip().splitlines()
-        return str(self.error or (lines[-1] if lines else "it was killed"))
+        return str(self.error or (lines[-1] if lines else KILLED))
 
     def _hang_up(self) -> None:
         assert self.process.stdin

@@ -68,7 +68,7 @@ def open_devices(
             projector = stack.enter_context(open_pyglet(rig.projector, shape, patch=patch))
         else:
             own = _open_own(stack, rig, "projector")
-            shape = shape or image_shape(own.get("shape") or _field_shape(rig))
+            shape = shape or image_shape(own.get("shape", _field_shape(rig)))
             virtual = bool(own.get("virtual") or (rig.open_devices and rig.open_devices.virtual))
             projector = OwnProjector(own, shape, mode, virtual=virtual)
             stack.callback(projector.go_dark)

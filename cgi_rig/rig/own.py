@@ -4,6 +4,7 @@ Whatever they give is checked here, so that a fault of theirs is never taken for
 """
 
 import math
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -26,6 +27,9 @@ FIELD = Box(0, 0, 128, 128)
 
 _ROLES = "light", "reference", "sync"
 _LONGEST_CHUNK_S = 1.0
+_LONGEST_WAIT_S = 2.0  # for a flip, by a clock that runs far ahead of the real one
+_LEAD_IN_S = 3.0  # by when the samples have been through black and white
+_ROUNDING = 1e-4  # of their range
 
 
 @contextmanager
@@ -96,7 +100,8 @@ class OwnProjector:
         if mode is Mode.PATCH:
             own.require("light_patch", "a method light_patch(lit) for the patch mode")
         self._own, self._blinks = own, mode is Mode.PATCH
-        self._black = np.zeros(shape, np.uint8)
+        self._black, self._virtual, self._showing = np.zeros(shape, np.uint8), virtual, False
+        self._last_flip_s, self._last_real_s = math.inf, 0.0
         self.period_s = 1 / (own.number("refresh_hz") or USUAL_REFRESH_HZ)
         period_s = vsync_period_s(lambda: self.show(self._black), virtual=virtual)
         self.vsync, self.period_s = period_s is not None, period_s or self.period_s
@@ -106,8 +111,21 @@ class OwnProjector:
         if self._blinks:
             own.call("light_patch", patch)
         # A copy, which it may keep or change: ours is shown again.
-        flip = own.call("show", np.array(frame, order="C"), not_before_s)
+        self._showing = True
+        try:
+            flip = own.call("show", np.array(frame, order="C"), not_before_s)
+        except PartError:
+            self._showing = False
+            raise
+        self._showing, real_s = False, time.perf_counter()
         flip_s = own.finite(flip, "the time of the flip, in seconds")
+        passed_s, really_s = flip_s - self._last_flip_s, real_s - self._last_real_s
+        self._last_flip_s, self._last_real_s = flip_s, real_s
+        if not self._virtual and passed_s > max(_LONGEST_WAIT_S, 10 * really_s):
+            raise PartError(
+                f"The projector {own.name} says that {passed_s:.3g} s passed between two frames, "
+                f"but {really_s:.2g} s did: its show must give seconds, as time.perf_counter does."
+            )
         if flip_s < not_before_s - self.period_s:
             raise PartError(
                 f"The projector {own.name} showed a frame {not_before_s - flip_s:.3g} s too soon: "
@@ -116,8 +134,9 @@ class OwnProjector:
         return flip_s
 
     def go_dark(self) -> None:
-        with suppress(PartError):
-            self.show(self._black)
+        if not self._showing:  # one that hung, and was interrupted, would hang again
+            with suppress(PartError):
+                self.show(self._black)
 
 
 def own_detector(own: Own, mode: Mode, *, virtual: bool) -> Detector:
@@ -151,9 +170,10 @@ class _OwnCard:
     def __init__(self, own: Own) -> None:
         own.require("read", "a method read() and a rate_hz, or else a method measure()")
         own.require("rate_hz", "that attribute, the samples that it takes in a second")
-        channels = tuple(own.get("channels", _ROLES[:1]))
+        given = own.get("channels", _ROLES[:1])
+        channels = tuple(map(str, np.atleast_1d(given)))
         if channels[:1] != _ROLES[:1] or len(set(channels) & set(_ROLES)) < len(channels):
-            raise own.wrong(channels, f'channels that begin with "light", each one of {_ROLES}')
+            raise own.wrong(given, f'channels that begin with "light", each one of {_ROLES}')
         self.stream = CardStream(
             channels,
             own.finite(own.number("rate_hz"), "a finite rate_hz"),
@@ -163,6 +183,7 @@ class _OwnCard:
         )
         self._own, self._lots, self._gathered = own, list[Array](), 0
         self._ready: deque[Chunk] = deque()
+        self._range, self._taken = np.empty(0), 0
 
     def read(self) -> Chunk | None:
         rate_hz = self.stream.rate_hz
@@ -186,7 +207,7 @@ class _OwnCard:
         if not (isinstance(given, tuple | list) and len(given) == 2):
             raise own.wrong(given, "(samples, host_s), or None")
         with plugins.blamed(own.kind, own.name, "gave samples that are not numbers"):
-            samples = np.array(given[0], dtype=np.float32)  # as the run file keeps them
+            samples = np.asarray(given[0]).astype(np.float64, casting="same_kind")
         if not samples.size:
             return None
         if np.atleast_2d(samples).shape[:-1] != (rows,):
@@ -196,4 +217,18 @@ class _OwnCard:
         if not np.isfinite(samples).all():
             raise PartError(f"The detector {own.name} gave a sample that is NaN or infinite.")
         host_s = own.finite(given[1], "the time by which the samples were taken, in seconds")
-        return Chunk(samples.astype(np.float64).reshape(rows, -1), host_s)
+        return Chunk(self._as_stored(samples.reshape(rows, -1)), host_s)
+
+    def _as_stored(self, samples: Array) -> Array:
+        """The run file keeps seven digits."""
+        stored = samples.astype(np.float32).astype(np.float64)
+        self._range = np.sort([*self._range, samples[0].min(), samples[0].max()])[[0, -1]]
+        self._taken += samples.shape[1]
+        coarse = np.abs(stored - samples)[0].max() > _ROUNDING * np.ptp(self._range) > 0
+        if coarse and self._taken > _LEAD_IN_S * self.stream.rate_hz:
+            raise PartError(
+                f"The detector {self._own.name} gives samples near {self._range[0]:.3g} that "
+                f"change by only {np.ptp(self._range):.2g}, which is too fine to store: subtract "
+                "that offset in its read()."
+            )
+        return stored

@@ -8,7 +8,7 @@ from dataclasses import replace
 from importlib.metadata import version
 
 from cgi_rig.errors import CgiRigError
-from cgi_rig.sweeps.jobs import KILLED, Finished, Job, Outcome, perform
+from cgi_rig.sweeps.jobs import Finished, Job, Outcome, died, perform
 from cgi_rig.sweeps.subjects import Subject
 
 _log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Finished:
                 try:
                     outcome = future.result()
                 except distributed.KilledWorker:
-                    outcome = KILLED
+                    outcome = died()
                 except (distributed.client.CancelledError, OSError) as error:
                     raise _lost(address) from error
                 except Exception as error:

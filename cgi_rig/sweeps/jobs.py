@@ -16,6 +16,7 @@ from cgi_rig.errors import CgiRigError, InputError
 from cgi_rig.patterns import Patterns, operator_for
 from cgi_rig.patterns.source import Array
 from cgi_rig.plugins import Part
+from cgi_rig.processes.child import KILLED
 from cgi_rig.solvers import Readings, make_solver, warm_up
 from cgi_rig.solvers.checks.metrics import METRICS, in_units_of
 from cgi_rig.sweeps.fingerprints import code_of, fingerprint
@@ -53,7 +54,9 @@ class Outcome:
     image: Array | None = None
 
 
-KILLED = Outcome({"error": "Its process died, most likely for want of memory."})
+def died(why: str = KILLED) -> Outcome:
+    guess = ", most likely for want of memory" * (why == KILLED)
+    return Outcome({"error": f"Its process died: {why}{guess}."})
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 from cgi_rig.processes.child import Child, Wanted, received
-from cgi_rig.sweeps.jobs import KILLED, Finished, Job, Outcome, perform
+from cgi_rig.sweeps.jobs import Finished, Job, Outcome, died, perform
 
 
 class _Worker(Child[Outcome]):
@@ -33,7 +33,7 @@ def run_locally(jobs: Sequence[Job], workers: int) -> Finished:
             worker, outcome = results.get()
             if job := busy.pop(worker, None):
                 give_work(worker if outcome else None)
-                yield job, outcome or KILLED
+                yield job, outcome or died(worker.why_it_ended())
 
 
 def _work(_: Wanted) -> Iterator[Outcome]:

@@ -2,7 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -75,8 +77,8 @@ def plan_jobs(plan: Mapping[str, Any] | str | PathLike[str]) -> tuple[Plan, list
         )
     shape = checked.size[0], checked.size[-1]
     limits.check_image_shape(shape)
-    solvers = [v for entry in checked.solvers for v in _variants("solver", entry, folder)]
-    families = [v for entry in checked.patterns for v in _variants("pattern family", entry, folder)]
+    solvers = _told_apart("solver", checked.solvers, folder)
+    families = _told_apart("pattern family", checked.patterns, folder)
     for solver in solvers:
         make_solver(solver.part, **solver.options)
     for family in families if checked.scenes else ():
@@ -101,6 +103,20 @@ def plan_jobs(plan: Mapping[str, Any] | str | PathLike[str]) -> tuple[Plan, list
         for (subject, family, count), (kind, snr_db), solver, trial in product
     )
     return checked, list({job.key: job for job in jobs}.values())
+
+
+def _told_apart(
+    kind: plugins.Kind, entries: Iterable[dict[str, Any]], folder: Path
+) -> list[Variant]:
+    """Functions that share a name, as lambdas and partials do, are numbered from the second on."""
+    functions: defaultdict[str, list[object]] = defaultdict(list)
+    variants = []
+    for variant in (v for entry in entries for v in _variants(kind, entry, folder)):
+        if variant.function not in (known := functions[variant.name]):
+            known.append(variant.function)
+        number = known.index(variant.function) + 1
+        variants.append(replace(variant, name=variant.name + f" ({number})" * (number > 1)))
+    return variants
 
 
 def _variants(kind: plugins.Kind, entry: dict[str, Any], folder: Path) -> Iterator[Variant]:

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from cgi_drivers import Chunk, DeviceError
+from cgi_drivers import CardStream, Chunk, DeviceError
 from cgi_drivers.sequence import Player
+from cgi_rig.acquisition.run.pace import Pace
 from cgi_rig.rig.devices import Devices
 
 _SWITCH_S = 2e-4
@@ -39,7 +40,9 @@ class Reader:
         # A driver's own timeout comes first, as it knows more of the cause.
         self._patience_s = 2 * devices.timeout_s
         self._error: BaseException | None = None
-        self._newest_s, self._compared = -math.inf, False
+        self._newest_s, self._heard_s, self._compared = -math.inf, -math.inf, False
+        stream = devices.detector.stream
+        self._pace = Pace(stream.rate_hz) if isinstance(stream, CardStream) else None
         self._until_s, self._asked_s = math.inf, time.monotonic()
         # A daemon, so that a driver that never returns cannot keep the program alive.
         self._thread = threading.Thread(target=self._drain, daemon=True)
@@ -113,7 +116,13 @@ class Reader:
             self._compared = True
             if (ahead_s := chunk.host_s - flipped_s) > _CLOCKS_APART_S:
                 raise self._failure(f"gives times that are {ahead_s:.3g} s ahead of the flips")
-        self._newest_s = chunk.host_s
+        if self._pace and (rate_hz := self._pace.other_rate_hz(chunk)):
+            raise DeviceError(
+                f"The detector {self._devices.detector_name} has rate_hz = "
+                f"{self._pace.rate_hz:g}, but gives {rate_hz:.4g} samples a second: correct that "
+                "rate, and check that no samples are lost or given twice."
+            )
+        self._newest_s, self._heard_s = chunk.host_s, self._player.flipped_s or -math.inf
         self._put(chunk)
 
     def _silence(self, flipped_s: float | None) -> DeviceError | None:
@@ -122,6 +131,9 @@ class Reader:
             return None
         if flipped_s - max(first_s, self._newest_s) < self._patience_s:
             return None
+        if flipped_s - self._heard_s < self._patience_s / 2:
+            behind_s = flipped_s - self._newest_s
+            return self._failure(f"gives times that are {behind_s:.3g} s behind the flips")
         return self._failure(
             f"has fallen silent: it gave no samples of the last {self._patience_s:g} s"
         )

@@ -25,6 +25,7 @@ class Fit:
 
     correlation: float = math.nan
     has_image: bool | None = None
+    why_unknown: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ class Result:
         return self._fit.has_image
 
     def verdict(self) -> Verdict:
-        rows = self.set_aside.tolist()
-        return Verdict(self.quality, self.has_image, self.noise_std, rows, self.notes, self.r_hat)
+        rows, notes = self.set_aside.tolist(), (*self.notes, *filter(None, [self._fit.why_unknown]))
+        return Verdict(self.quality, self.has_image, self.noise_std, rows, notes, self.r_hat)
 
     @cached_property
     def _fit(self) -> Fit:

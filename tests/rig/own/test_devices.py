@@ -99,7 +99,7 @@ def test_devices_on_different_clocks_are_told_so(offset_s, tmp_path):
     bench = VirtualBench()
     read = bench.read
     bench.read = lambda: (lot := read()) and (lot[0], lot[1] + offset_s)
-    with pytest.raises(DeviceError, match="same clock"):
+    with pytest.raises(DeviceError, match=r"(ahead of|behind) the flips.*same clock"):
         cgi_rig.acquire(tmp_path / "run", rig_of(bench), PATTERNS)
 
 
@@ -135,3 +135,33 @@ def test_patterns_are_not_drawn_by_the_thread_that_shows_them(tmp_path, monkeypa
     assert cgi_rig.acquire(tmp_path / "run", cgi_rig.simulated_rig(), patterns).finished
     assert threads
     assert threading.main_thread() not in threads
+
+
+@pytest.mark.parametrize("declared_hz", [5400, 6060, 6600])
+def test_a_wrong_rate_is_named(declared_hz, tmp_path):
+    for use in (lambda rig: cgi_rig.acquire(tmp_path / "run", rig, PATTERNS), cgi_rig.doctor):
+        (bench := VirtualBench()).lot = 240
+        declared = type("Card", (), {"rate_hz": declared_hz, "read": lambda _, b=bench: b.read()})
+        with pytest.raises(DeviceError, match=f"rate_hz = {declared_hz}, but gives 6000 "):
+            use(custom_rig(bench, declared(), virtual=True))
+
+
+@pytest.mark.parametrize(
+    ("offset", "message"), [(3e7, "subtract that offset"), (1j, "not numbers")]
+)
+def test_samples_that_cannot_be_stored_are_refused(offset, message, tmp_path):
+    bench = VirtualBench()
+    read = bench.read
+    bench.read = lambda: (lot := read()) and (lot[0] + offset, lot[1])
+    with pytest.raises(PartError, match=message):
+        cgi_rig.acquire(tmp_path / "run", rig_of(bench), PATTERNS)
+
+
+def test_flips_in_milliseconds_are_refused(tmp_path):
+    class InMilliseconds(Modulator):
+        def show(self, frame, not_before_s):
+            time.sleep(1 / 60)
+            return 1000 * time.perf_counter()
+
+    with pytest.raises(PartError, match="must give seconds"):
+        cgi_rig.acquire(tmp_path / "run", custom_rig(InMilliseconds(), Modulator()), PATTERNS)

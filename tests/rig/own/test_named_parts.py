@@ -97,7 +97,11 @@ def test_all_four_make_a_run_whose_file_imports_none_of_them(cli):
     assert re.findall(r"status (\w+)", done.stdout) == ["None"] * 6 + ["1"], done.stderr
     assert "lab:bench" in done.stderr
     assert not Path("imported").exists()
-    cli("resume a.cgirun --rig own.toml --solver none")
+    assert (
+        "keeps the" in cli("resume a.cgirun --rig own.toml --set sync.strict=true", code=1).stderr
+    )
+    said = cli("resume a.cgirun --rig own.toml --set detector.Lot=200 --solver none").stderr
+    assert "goes on with" in said
     assert_right(cgi_rig.open_run("a.cgirun"), 150)
 
 
@@ -197,3 +201,21 @@ def test_quality_tells_a_good_solver_from_one_that_only_fits():
     assert (good.has_image, shuffled.has_image, good.std) == (True, False, None)
     with pytest.raises(PartError, match="NaN"):
         cgi_rig.reconstruct(case.patterns, case.buckets, lambda *_: np.full(64, np.nan))
+
+
+def test_a_solver_that_needs_every_reading_keeps_its_image():
+    def exact(operator, buckets):
+        return np.linalg.solve(operator @ np.eye(64), buckets)
+
+    patterns = cgi_rig.make_patterns("walsh", 8)
+    result = cgi_rig.reconstruct(patterns, np.tensordot(patterns, SCENE), solver=exact)
+    assert np.allclose(result.image, SCENE)
+    assert np.isnan(result.quality)
+    assert "must be square" in result.verdict().notes[-1]
+
+
+def test_functions_of_one_name_are_told_apart_in_a_sweep(tmp_path):
+    solvers = [lambda a, b: lsqr(a, b)[0], lambda a, b: lsqr(a, b, damp=30)[0]]
+    plan = {"scenes": "letter", "size": 8, "counts": 64, "solvers": solvers}
+    first, second = cgi_rig.sweep(plan, tmp_path / "out", workers=1).rows
+    assert second["solver"] == first["solver"] + " (2)"
