@@ -53,12 +53,15 @@ class _Warnings(logging.Handler):
 @contextmanager
 def logged_warnings() -> Iterator[None]:
     """Through the console, so that they do not tear a progress bar."""
-    logger, handler = logging.getLogger("cgi_rig"), _Warnings(logging.WARNING)
-    logger.addHandler(handler)
+    loggers = [logging.getLogger(name) for name in ("cgi_rig", "cgi_drivers")]
+    handler = _Warnings(logging.WARNING)
+    for logger in loggers:
+        logger.addHandler(handler)
     try:
         yield
     finally:
-        logger.removeHandler(handler)
+        for logger in loggers:
+            logger.removeHandler(handler)
 
 
 @contextmanager

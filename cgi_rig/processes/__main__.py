@@ -50,7 +50,8 @@ def main(flag: Path, parent_id: int, niceness: int) -> None:
     # Whatever a library prints must stay out of the messages.
     outbox = _Outbox(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)
-    logging.getLogger("cgi_rig").addHandler(outbox)
+    for name in ("cgi_rig", "cgi_drivers"):
+        logging.getLogger(name).addHandler(outbox)
     from cgi_drivers import DeviceError
     from cgi_rig.errors import CgiRigError
 

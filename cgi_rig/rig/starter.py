@@ -60,8 +60,10 @@ def write_starter_rig(path: str | PathLike[str]) -> list[str]:
     if Path(path).exists():
         raise InputError(f"{path} already exists: edit it, or give another name.")
     displays, cards = _Found("Screens"), _Found("NI cards")
+    projector = 1
     try:
-        for number, screen in enumerate(screens.list_screens()):
+        projector = screens.likely_projector(listed := screens.list_screens())
+        for number, screen in enumerate(listed):
             displays.choices[f"{number}: {screens.describe(screen)}"] = str(number)
     except DeviceError as error:
         displays.trouble = str(error)
@@ -78,7 +80,7 @@ def write_starter_rig(path: str | PathLike[str]) -> list[str]:
         cards=cards.comment(),
         projector="pyglet" if real else "simulated",
         detector="nidaq" if real else "simulated",
-        screen=[1, *displays.choices.values()][-1],
+        screen=projector,
         channel=json.dumps([*cards.choices.values(), "Dev1/ai0"][0]),
     )
     Path(path).parent.mkdir(parents=True, exist_ok=True)

@@ -1,22 +1,25 @@
 """A projector that is a screen of this computer, drawn on through pyglet. Main thread only."""
 
 import ctypes
-import importlib
+import logging
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cgi_drivers import screens
+from cgi_drivers.fullscreen import fullscreen_window
 from cgi_drivers.placement import place
-from cgi_drivers.protocols import Box, DeviceError, Frame
+from cgi_drivers.protocols import Box, Frame
 from cgi_drivers.refresh import USUAL_REFRESH_HZ, vsync_period_s
 from cgi_drivers.settings import PygletSettings
 
 if TYPE_CHECKING:
     from pyglet.display.base import Screen
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -27,35 +30,14 @@ def open_pyglet(
     import wakepy
 
     screen = screens.choose_screen(settings.screen)
-    box = place(shape, Box(0, 0, screen.width, screen.height), settings, patch=patch)
+    box = place(shape, screens.in_pixels(screen), settings, patch=patch)
     with ExitStack() as stack:
-        window = stack.enter_context(closing(_open_window(screen)))
+        window = stack.enter_context(fullscreen_window(screen))
         stack.enter_context(wakepy.keep.presenting(on_fail="pass"))
         projector = PygletProjector(window, settings, shape, box)
         stack.callback(projector.show, np.zeros(shape, dtype=np.uint8))
-        projector.measure_period(screens.refresh_hz(screen) or USUAL_REFRESH_HZ)
+        projector.measure_period(screen)
         yield projector
-
-
-def _open_window(screen: Screen) -> Any:
-    try:
-        pyglet: Any = importlib.import_module("pyglet")  # its types are those of no platform
-        config = pyglet.gl.Config(double_buffer=True, red_size=8, green_size=8, blue_size=8)
-        # No size: with one, fullscreen would switch the video mode.
-        opened = pyglet.window.Window(fullscreen=True, screen=screen, vsync=True, config=config)
-    except Exception as error:  # each platform has its own
-        raise DeviceError(
-            f"Cannot open an OpenGL window on the projector's screen ({error!r}): install the "
-            "graphics card's driver; OpenGL 3.3 is needed."
-        ) from error
-    if (size := tuple(opened.get_framebuffer_size())) != (screen.width, screen.height):
-        opened.close()
-        raise DeviceError(
-            f"The window has {size[0]}×{size[1]} pixels on a screen of {screen.width}×"
-            f"{screen.height}, so patterns would be rescaled: set that screen's scaling to 100%."
-        )
-    opened.set_mouse_visible(False)
-    return opened
 
 
 class PygletProjector:
@@ -121,10 +103,21 @@ class PygletProjector:
             self._fill(1.0, self._patch)
         gl.glFlush()
 
-    def measure_period(self, nominal_hz: float) -> None:
-        black = np.zeros(self._shape, dtype=np.uint8)
+    def measure_period(self, screen: Screen) -> None:
+        """Flips that keep another pace than the screen's own are as good as no vsync."""
+        black, own_hz = np.zeros(self._shape, dtype=np.uint8), screens.refresh_hz(screen)
         period_s = vsync_period_s(lambda: self.show(black))
-        self.vsync, self.period_s = period_s is not None, period_s or 1 / nominal_hz
+        if period_s and own_hz and not _same_rate(1 / period_s, own_hz):
+            _log.warning(
+                "Flips come at %.4g Hz, but the projector's screen runs at %.4g Hz, so each "
+                "pattern is held by the clock, for many frames in place of one. %s",
+                1 / period_s,
+                own_hz,
+                _why_another_rate(1 / period_s),
+            )
+            period_s = None
+        self.vsync = period_s is not None
+        self.period_s = period_s or 1 / (own_hz or USUAL_REFRESH_HZ)
 
     def _fill(self, grey: float, box: tuple[int, int, int, int] | None = None) -> None:
         gl = self._gl
@@ -139,3 +132,22 @@ class PygletProjector:
         """pyglet turns Escape into this. The window stays until the run has closed its block."""
         self.escaped = True
         return True
+
+
+def _same_rate(measured_hz: float, stated_hz: float) -> bool:
+    """A screen may round its rate down to whole hertz, and ours is good to well under 1%."""
+    return abs(measured_hz - stated_hz) < 1 + 0.01 * stated_hz
+
+
+def _why_another_rate(flips_hz: float) -> str:
+    for number, other in enumerate(screens.list_screens()):
+        if (rate_hz := screens.refresh_hz(other)) and _same_rate(flips_hz, rate_hz):
+            return (
+                f"The graphics driver waits for screen {number} ({screens.describe(other)}) "
+                "instead: switch that screen off, or make the projector the main display and set "
+                "`screen` under [projector] to its number."
+            )
+    return (
+        "The graphics driver or the desktop sets that pace: turn off any frame rate limit, "
+        "half-rate vsync and variable refresh, and switch off the other screens."
+    )

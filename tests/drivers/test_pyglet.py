@@ -4,15 +4,17 @@ import os
 import subprocess
 import sys
 import time
+from importlib.resources import files
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgi_drivers import DeviceError, planes
+from cgi_drivers import DeviceError, planes, screens
 from cgi_drivers.pyglet_projector import open_pyglet
 from cgi_drivers.settings import PygletSettings
+from tests.stand_ins.screen import as_on_macos, as_on_windows, monitor, plug_in
 
 FRAME = np.random.default_rng(0).integers(0, 256, (30, 17), dtype=np.uint8)
 
@@ -61,24 +63,88 @@ def test_any_plane_order_can_be_written_down(order):
     assert planes.parse_order(planes.order_text(order)) == tuple(order)
 
 
-def test_vsync_is_measured_and_not_assumed(screen, monkeypatch):
-    """The virtual screen has none, so time is made up: drawing is slow, with or without it."""
+def measure(projector, flips_hz, *, waits=True):
+    """The virtual screen has no vsync, so time is made up: a flip is slow, or waits for a tick."""
+    clock, period_s = [0.0], 1 / flips_hz
+
+    def flip():
+        clock[0] = (clock[0] // period_s + 1) * period_s + 1e-9 if waits else clock[0] + period_s
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(time, "perf_counter", lambda: clock[0])
+        patch.setattr(time, "sleep", lambda seconds: clock.__setitem__(0, clock[0] + seconds))
+        patch.setattr(projector._window, "flip", flip)
+        projector.measure_period(screens.choose_screen(None))
+    return projector.vsync, pytest.approx(1 / projector.period_s)
+
+
+def test_vsync_is_measured_and_not_assumed(screen):
     with opened() as projector:
         assert not projector.vsync
-        clock = [0.0]
-        monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
-        monkeypatch.setattr(time, "sleep", lambda seconds: clock.__setitem__(0, clock[0] + seconds))
-        monkeypatch.setattr(projector._window, "flip", lambda: time.sleep(1 / 75))
-        projector.measure_period(60)
-        assert (projector.vsync, projector.period_s) == (False, 1 / 60)
-        monkeypatch.setattr(
-            projector._window,
-            "flip",
-            lambda: time.sleep(1 / 75 - (clock[0] + 1e-9) % (1 / 75) + 1e-9),
-        )
-        projector.measure_period(60)
-        assert (projector.vsync, projector.period_s) == (True, pytest.approx(1 / 75))
-        monkeypatch.undo()
+        assert measure(projector, 75, waits=False) == (False, 60)
+        assert measure(projector, 75) == (True, 75)
+
+
+@pytest.mark.parametrize("other_hz", [75, 120, 144])
+def test_flips_paced_by_another_monitor_are_not_vsync(screen, monkeypatch, caplog, other_hz):
+    plug_in(monkeypatch, before=[monitor(other_hz)], rate_hz=59.94)
+    with opened() as projector:
+        assert measure(projector, other_hz) == (False, 59.94)
+    assert f"{other_hz} Hz, but the projector's screen runs at 59.94 Hz" in caplog.text
+    assert "waits for screen 0 (2560×1440" in caplog.text
+
+
+def test_a_pace_that_no_screen_has_is_not_blamed_on_one(screen, monkeypatch, caplog):
+    plug_in(monkeypatch, before=[monitor(144)], rate_hz=60)
+    with opened() as projector:
+        assert measure(projector, 30) == (False, 60)
+    assert "frame rate limit" in caplog.text
+
+
+@pytest.mark.parametrize(("stated_hz", "true_hz"), [(59, 59.94), (60, 59.94), (23, 23.976)])
+def test_a_rounded_rate_is_the_screens_own(screen, monkeypatch, caplog, stated_hz, true_hz):
+    plug_in(monkeypatch, before=[monitor(144)], rate_hz=stated_hz)
+    with opened() as projector:
+        assert measure(projector, true_hz) == (True, true_hz)
+    assert "Flips come" not in caplog.text
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_on_macos_the_window_covers_its_screen_and_gives_it_back(screen, monkeypatch, scale):
+    frame = np.random.default_rng(0).integers(0, 256, (200, 320), dtype=np.uint8)
+    display = as_on_macos(monkeypatch, scale)
+    with opened(frame.shape) as projector:
+        projector.show(frame)
+        assert np.array_equal(screen.pixels()[..., 0], frame)
+        assert display.captured
+    assert not display.captured
+
+
+def test_on_windows_the_window_is_topmost_and_off_the_main_screen(screen, monkeypatch):
+    plug_in(monkeypatch, after=[monitor(primary=True)])
+    calls = as_on_windows(monkeypatch)
+    with opened() as projector:
+        projector.show(FRAME)
+        assert screen.pixels().max() == FRAME.max()
+    assert calls == [(77, -1, 0, 0, 0, 0, 3)]
+    assert screens.choose_screen(1).is_primary
+    assert screens.likely_projector([monitor(primary=True)]) == 0
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("window/cocoa/__init__.py", ["self._nswindow = ", "self.context.update_geometry()"]),
+        ("display/cocoa.py", ["def get_nsscreen(", "def release_display(", "def get_scale("]),
+        ("window/win32/__init__.py", ["self._hwnd = "]),
+        ("display/win32.py", ["def is_primary("]),
+        ("libs/win32/__init__.py", ["_user32.SetWindowPos.argtypes"]),
+        ("libs/win32/constants.py", ["HWND_TOPMOST = -1", "SWP_NOSIZE = 1", "SWP_NOMOVE = 2"]),
+    ],
+)
+def test_pyglet_still_has_what_the_stand_ins_for_other_systems_assume(module, names):
+    source = (files("pyglet") / module).read_text(encoding="utf-8")
+    assert [name for name in names if name not in source] == []
 
 
 def test_escape_is_reported_and_leaves_the_window_up(screen):

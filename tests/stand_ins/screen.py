@@ -4,14 +4,18 @@ import os
 import shutil
 import struct
 import subprocess
+import sys
 import threading
 import time
 from collections import deque
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+from cgi_drivers import screens
 
 WIDTH, HEIGHT = 320, 200
 
@@ -79,3 +83,67 @@ class Photodiode:
             volts = float(np.vdot(self._centres, self._volts_per_grey))
             if volts != self._history[-1][1]:
                 self._history.append((time.perf_counter(), volts))
+
+
+def monitor(rate_hz=60.0, *, x=-2560, primary=True):
+    """Another screen, as pyglet would list it. Nothing can be drawn on it."""
+    mode = SimpleNamespace(rate=rate_hz)
+    place = {"x": x, "y": 0, "width": 2560, "height": 1440}
+    return SimpleNamespace(**place, is_primary=primary, get_mode=lambda: mode)
+
+
+def plug_in(monkeypatch, before=(), after=(), rate_hz=0.0):
+    """pyglet lists these beside the virtual screen, which is returned and states this rate."""
+    (real,) = screens.list_screens()
+    real.get_mode, real._is_primary = lambda: SimpleNamespace(rate=rate_hz), False
+    monkeypatch.setattr(real.display, "get_screens", lambda: [*before, real, *after])
+    return real
+
+
+def as_on_windows(monkeypatch):
+    """Returns the calls that user32's SetWindowPos gets. The numbers are those of winuser.h."""
+    import pyglet.window
+
+    calls = []
+    user32 = SimpleNamespace(SetWindowPos=lambda *arguments: calls.append(arguments))
+    constants = SimpleNamespace(HWND_TOPMOST=-1, SWP_NOSIZE=1, SWP_NOMOVE=2)
+    monkeypatch.setitem(sys.modules, "pyglet.libs.win32", SimpleNamespace(_user32=user32))
+    monkeypatch.setitem(sys.modules, "pyglet.libs.win32.constants", constants)
+    monkeypatch.setattr(pyglet.window.Window, "_hwnd", 77, raising=False)
+    monkeypatch.setattr(screens, "SYSTEM", "Windows")
+    return calls
+
+
+def as_on_macos(monkeypatch, scale):
+    """The X window acts as pyglet's Cocoa one does. Returns the screen, with `captured` on it.
+
+    Sizes are in points of `scale` pixels, and the window opens too high, as on a screen that is
+    shorter than the main one.
+    """
+    screen = plug_in(monkeypatch)
+    import pyglet.window
+    from pyglet.libs.x11 import xlib
+
+    screen.width, screen.height, screen.captured = WIDTH // scale, HEIGHT // scale, False
+    screen.get_scale = lambda: float(scale)
+    screen.get_nsscreen = lambda: SimpleNamespace(frame=lambda: (0, screen.width, screen.height))
+    screen.release_display = lambda: setattr(screen, "captured", False)
+
+    class CocoaWindow(pyglet.window.Window):
+        def __init__(self, **options):
+            super().__init__(**options)
+            screen.captured = True
+            self._nswindow = SimpleNamespace(setFrame_display_=self._set_frame)
+            self.context.update_geometry = lambda: xlib.XSync(self._x_display, False)
+            self._set_frame((-30, screen.width, screen.height), True)
+
+        def _set_frame(self, frame, _):
+            top, *points = frame
+            per_point = 1 if pyglet.options["dpi_scaling"] == "real" else scale
+            size = self._width, self._height = [side * per_point for side in points]
+            xlib.XMoveResizeWindow(self._x_display, self._window, 0, top, *size)
+            xlib.XResizeWindow(self._x_display, self._view, *size)
+
+    monkeypatch.setattr(pyglet.window, "Window", CocoaWindow)
+    monkeypatch.setattr(screens, "SYSTEM", "Darwin")
+    return screen

@@ -4,6 +4,7 @@ import pytest
 
 import cgi_rig
 from cgi_drivers import DeviceError, nidaq, screens
+from tests.stand_ins.screen import monitor
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +33,11 @@ def test_the_screen_and_card_that_are_found_are_filled_in(tmp_path, monkeypatch,
     assert (rig.projector.kind, rig.projector.screen) == ("pyglet", 0)
     assert (rig.detector.kind, rig.detector.channel) == ("nidaq", "Dev3/ai0")
     assert "0: 320×200" in (tmp_path / "rig.toml").read_text(encoding="utf-8")
+
+
+def test_on_windows_the_main_screen_is_not_taken_for_the_projector(tmp_path, monkeypatch):
+    listed = [monitor(59.94, x=2560, primary=False), monitor(144, x=0)]
+    monkeypatch.setattr(screens, "SYSTEM", "Windows")
+    monkeypatch.setattr(screens, "list_screens", lambda: listed)
+    assert "  0: 2560×1440 at (2560, 0), 59.94 Hz" in cgi_rig.write_starter_rig(tmp_path / "r.toml")
+    assert cgi_rig.load_rig(tmp_path / "r.toml").projector.screen == 0
