@@ -16,6 +16,8 @@ from cgi_rig.settings_file import read_toml, validated
 AGAIN = "Run `cgi-rig calibrate` again, or acquire with --no-calibration."
 _OTHER_REFRESH = 0.02
 _MARGIN = 1.1
+# A card that has "rse" is given it by default, and one that lacks it was never calibrated so.
+_SAME_AS_UNSET = {"detector.terminal": "rse"}
 _Corners = tuple[int, int, int, int]
 _Grey = Annotated[int, Field(ge=0, le=255)]
 _Row = Annotated[list[float], Field(min_length=10, max_length=10)]
@@ -52,7 +54,8 @@ class Calibration(Table):
 
     def check_settings(self, settings: dict[str, Any], origin: Path | str) -> None:
         for name, now in settings.items():
-            if (then := self.settings.get(name)) != now:
+            then, unset = self.settings.get(name), (None, _SAME_AS_UNSET.get(name))
+            if then != now and not (then in unset and now in unset):
                 then, now = ("unset" if value is None else value for value in (then, now))
                 raise InputError(
                     f"{origin} was made with {name} = {then}, but the rig now has {now}. {AGAIN}"

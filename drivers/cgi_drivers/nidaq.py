@@ -10,17 +10,19 @@ import numpy as np
 from nidaqmx import errors
 from nidaqmx.constants import AcquisitionType, TerminalConfiguration
 from nidaqmx.stream_readers import AnalogMultiChannelReader
-from nidaqmx.system import Device, System
+from nidaqmx.system import PhysicalChannel, System
 
 from cgi_drivers.protocols import CHUNK_S, CardStream, Chunk, DeviceError
-from cgi_drivers.settings import NidaqSettings
+from cgi_drivers.settings import NidaqSettings, Terminal
 
 _BUFFER_S = 10.0
-_TERMINALS = {
+_SLOW_RATE_HZ = 1000.0  # NI's default
+# In the order preferred. "nrse" is last, as it needs a wire to AI SENSE.
+_TERMINALS: dict[Terminal, TerminalConfiguration] = {
     "rse": TerminalConfiguration.RSE,
-    "nrse": TerminalConfiguration.NRSE,
     "differential": TerminalConfiguration.DIFF,
     "pseudodifferential": TerminalConfiguration.PSEUDO_DIFF,
+    "nrse": TerminalConfiguration.NRSE,
 }
 _GRPC_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
@@ -81,22 +83,24 @@ def open_nidaq(
         "reference": settings.reference_channel,
         "sync": settings.sync_channel,
     }
+    inputs = [_one_channel(names[role]) for role in roles]
     with ExitStack() as stack:
         with _explained(settings):
             session = _session(settings, stack)
             task = nidaqmx.Task(grpc_options=session)
             stack.callback(_release, task)
+            terminal = _terminal(settings.terminal, inputs, session)
             channels = [
                 task.ai_channels.add_ai_voltage_chan(
-                    _one_channel(names[role]),
-                    terminal_config=_TERMINALS[settings.terminal],
+                    name,
+                    terminal_config=_TERMINALS[terminal],
                     min_val=-settings.range_v,  # one range for all, or each would ghost the next
                     max_val=settings.range_v,
                 )
-                for role in roles
+                for name in inputs
             ]
             wanted_hz = settings.wanted_rate_hz(triggered=triggered)
-            rate_hz = min(wanted_hz, _top_rate_hz(str(settings.channel), len(roles), session))
+            rate_hz = min(wanted_hz, _top_rate_hz(task))
             buffer = round(_BUFFER_S * rate_hz)
             task.timing.cfg_samp_clk_timing(
                 rate_hz, sample_mode=AcquisitionType.CONTINUOUS, samps_per_chan=buffer
@@ -131,12 +135,36 @@ def _one_channel(name: str | None) -> str:
     return name
 
 
-def _top_rate_hz(channel: str, channels: int, session: nidaqmx.GrpcSessionOptions | None) -> float:
-    """Channels share one converter. A card that does not tell its limits will enforce them."""
-    device = Device(channel.strip("/").partition("/")[0], grpc_options=session)
+def _terminal(
+    wanted: Terminal | None, inputs: list[str], session: nidaqmx.GrpcSessionOptions | None
+) -> Terminal:
+    """One for all the inputs. Cards with a converter for each are differential only."""
+    offered = {name: _terminals_of(name, session) for name in inputs}
+    for terminal in [wanted] if wanted else _TERMINALS:
+        if all(terminal in terminals for terminals in offered.values()):
+            return terminal
+    listed = "; ".join(f"{name} has {', '.join(has)}" for name, has in offered.items())
+    lack = f'terminal = "{wanted}" is not' if wanted else "No terminal is"
+    raise DeviceError(
+        f"{lack} offered by every input in use ({listed}): under [detector], take `terminal` out "
+        "or choose other inputs, and wire the signals to match."
+    )
+
+
+def _terminals_of(name: str, session: nidaqmx.GrpcSessionOptions | None) -> list[Terminal]:
+    """A card that does not tell is taken to have them all, and will refuse what it lacks."""
+    told = []
     with suppress(errors.Error):
-        limits = device.ai_max_single_chan_rate, device.ai_max_multi_chan_rate / channels
-        return float(min(limits) or np.inf)
+        told = PhysicalChannel(name, grpc_options=session).ai_term_cfgs
+    return [terminal for terminal, code in _TERMINALS.items() if code in told or not told]
+
+
+def _top_rate_hz(task: nidaqmx.Task) -> float:
+    """For each of the task's channels. A card that does not tell its limit will enforce it."""
+    # The limit depends on the kind of timing, and cannot be read from a task that is too fast.
+    task.timing.cfg_samp_clk_timing(_SLOW_RATE_HZ, sample_mode=AcquisitionType.CONTINUOUS)
+    with suppress(errors.Error):
+        return float(task.timing.samp_clk_max_rate or np.inf)
     return np.inf
 
 

@@ -12,6 +12,7 @@ TIMEOUT_S = 3.0
 USUAL_PLANE_ORDER = "GRB"
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 PlaneOrder = Annotated[str, AfterValidator(lambda t: planes.order_text(planes.parse_order(t)))]
+Terminal = Literal["rse", "nrse", "differential", "pseudodifferential"]
 _Positive = Annotated[float, Field(gt=0)]
 _Pixels = Annotated[int, Field(ge=0)]
 _OneLine = Annotated[str, Field(pattern=r"^[ -~]+$")]
@@ -116,9 +117,7 @@ class NidaqSettings(CardSettings):
     kind: str = "nidaq"
     channel: _OneLine | None = None
     sync_channel: _OneLine | None = None
-    terminal: Annotated[Literal["rse", "nrse", "differential", "pseudodifferential"], ANY_CASE] = (
-        "rse"
-    )
+    terminal: Annotated[Terminal | None, ANY_CASE] = None
     grpc: _OneLine | None = None
 
     calibrated = (*CardSettings.calibrated, "channel", "terminal")

@@ -12,15 +12,29 @@ from nidaqmx._stubs import nidaqmx_pb2_grpc as services
 TIMEBASE_HZ = 20e6
 RANGES_V = (0.2, 1.0, 5.0, 10.0)
 INPUTS = [f"Dev1/ai{number}" for number in range(8)]
+RSE, NRSE, DIFFERENTIAL, PSEUDODIFFERENTIAL = 1, 2, 4, 8
+TERMINAL_BITS = {10083: RSE, 10078: NRSE, 10106: DIFFERENTIAL, 12529: PSEUDODIFFERENTIAL}
+MAX_RATE = 0x22C8
 
 
 class Card(services.NiDAQmxServicer):
     """`light` maps host times to volts on ai0; input n sees a steady n volts.
 
     `faults` maps a call's name to the error code that it gives, from `healthy_s` after the start.
+    `terminals` has each input's terminal configurations, as bits. A `simultaneous` card has a
+    converter for each input.
     """
 
-    def __init__(self, light, top_rate_hz=250_000.0, faults=None, healthy_s=0.0):
+    def __init__(
+        self,
+        light,
+        top_rate_hz=250_000.0,
+        faults=None,
+        healthy_s=0.0,
+        terminals=(RSE | NRSE | DIFFERENTIAL,) * 4 + (RSE | NRSE,) * 4,
+        simultaneous=False,
+    ):
+        self.terminals, self.simultaneous = dict(zip(INPUTS, terminals, strict=True)), simultaneous
         self.light, self.top_rate_hz = light, top_rate_hz
         self.faults, self.healthy_s = faults or {}, healthy_s
         self.channels, self.timing, self.buffer = [], None, 0
@@ -38,6 +52,9 @@ class Card(services.NiDAQmxServicer):
     def _rate_hz(self):
         return TIMEBASE_HZ / int(TIMEBASE_HZ / self.timing.rate)
 
+    def _max_rate_hz(self):
+        return self.top_rate_hz / (1 if self.simultaneous else len(self.channels))
+
     def CreateTask(self, request, context):
         self.reserved, self.channels, self.started_s, self.taken = True, [], None, 0
         return messages.CreateTaskResponse(task={"name": "task"}, new_session_initialized=True)
@@ -47,20 +64,27 @@ class Card(services.NiDAQmxServicer):
 
     def CreateAIVoltageChan(self, request, context):
         self._maybe_fail("", context, -200220 * (request.physical_channel not in INPUTS))
+        offered = self.terminals[request.physical_channel]
+        if not offered & TERMINAL_BITS[request.terminal_config_raw]:
+            self._maybe_fail("", context, -200077)
         self.channels.append(request)
         return messages.CreateAIVoltageChanResponse()
 
-    def GetDeviceAttributeDouble(self, request, context):
-        return messages.GetDeviceAttributeDoubleResponse(value=self.top_rate_hz)
+    def GetPhysicalChanAttributeInt32(self, request, context):
+        self._maybe_fail("GetPhysicalChanAttributeInt32", context)
+        self._maybe_fail("", context, -200220 * (request.physical_channel not in INPUTS))
+        offered = self.terminals[request.physical_channel]
+        return messages.GetPhysicalChanAttributeInt32Response(value_raw=offered)
 
     def CfgSampClkTiming(self, request, context):
-        self._maybe_fail(
-            "", context, -200081 * (request.rate * len(self.channels) > self.top_rate_hz)
-        )
+        self._maybe_fail("", context, -200081 * (request.rate > self._max_rate_hz()))
         self.timing = request
         return messages.CfgSampClkTimingResponse()
 
     def GetTimingAttributeDouble(self, request, context):
+        if request.attribute_raw == MAX_RATE:
+            self._maybe_fail("samp_clk_max_rate", context)
+            return messages.GetTimingAttributeDoubleResponse(value=self._max_rate_hz())
         return messages.GetTimingAttributeDoubleResponse(value=self._rate_hz())
 
     def GetChanAttributeDouble(self, request, context):

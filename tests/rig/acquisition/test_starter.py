@@ -32,6 +32,7 @@ def test_the_screen_and_card_that_are_found_are_filled_in(tmp_path, monkeypatch,
     rig = cgi_rig.load_rig(tmp_path / "rig.toml")
     assert (rig.projector.kind, rig.projector.screen) == ("pyglet", 0)
     assert (rig.detector.kind, rig.detector.channel) == ("nidaq", "Dev3/ai0")
+    assert rig.detector.terminal is None
     assert "0: 320×200" in (tmp_path / "rig.toml").read_text(encoding="utf-8")
 
 
