@@ -12,7 +12,10 @@ _TRIAL_READINGS = 3
 
 
 class PolledMeter:
-    """`measure` gives one value. Each is stamped with the times of its question and its answer."""
+    """`measure` gives one value, which for an overload is `math.inf`.
+
+    Each is stamped with the times of its question and its answer.
+    """
 
     def __init__(
         self, measure: Callable[[], float], unit: str, stale_s: float, settling_s: float

@@ -136,7 +136,9 @@ class VisaSettings(PhotodiodeSettings):
     setup: tuple[_OneLine, ...] = ()
     unit: _OneLine | None = None
     stale_ms: float | None = Field(None, ge=0, le=10_000)
+    baud_rate: int | None = Field(None, gt=0)
     wavelength_nm: _Positive | None = None
+    range_w: _Positive | None = None
     scope_channel: int = Field(1, ge=1, le=8)
 
     calibrated = (*PhotodiodeSettings.calibrated, "resource", "query")

@@ -7,68 +7,48 @@ from functools import partial
 from typing import Any
 
 import pyvisa
-from pyvisa.constants import StatusCode
+from pyvisa.resources import SerialInstrument
 
-from cgi_drivers.meters import recognise
+from cgi_drivers.meters import set_up
 from cgi_drivers.polled import PolledMeter
 from cgi_drivers.protocols import DeviceError
+from cgi_drivers.scpi import Instrument, explained
 from cgi_drivers.settings import VisaSettings
 
-_OVERLOAD = 9e37
+_OVERLOAD = 9e37  # SCPI writes infinity as ±9.9e37, and "not a number" as 9.91e37
 
 
-def _measure(instrument: Any, query: str, settings: VisaSettings) -> float:
-    with _explained(settings, query):
-        reply = instrument.query(query).strip()
-    said = f"{settings.resource} answered {query} with {reply[:60]!r}"
+def _measure(instrument: Instrument, query: str, settings: VisaSettings) -> float:
+    """An overload, of either sign, is `math.inf`."""
+    reply = instrument.ask(query)
     try:
         value = float(reply)
     except ValueError:
         raise DeviceError(
-            f"{said}, which is not one number: correct `query` under [detector]."
+            f"{settings.resource} answered {query} with {reply[:60]!r}, which is not one number: "
+            "correct `query` under [detector]."
         ) from None
-    if not math.isfinite(value) or abs(value) >= _OVERLOAD:
-        raise DeviceError(f"{said}, which means overload: raise its range, or dim the light.")
-    return value
+    return value if abs(value) < _OVERLOAD else math.inf
 
 
 @contextmanager
 def open_visa(settings: VisaSettings) -> Iterator[PolledMeter]:
     """Open the one address given, through the vendor's VISA library or else pyvisa-py."""
     timeout_ms = round(1000 * settings.timeout_s)
-    with _explained(settings, "opening"):
+    with explained(settings, "opening"):
         # The manager is shared with the rest of the program, so it is left open.
-        instrument: Any = pyvisa.ResourceManager().open_resource(
+        resource: Any = pyvisa.ResourceManager().open_resource(
             str(settings.resource), open_timeout=timeout_ms
         )
     try:
-        with _explained(settings, "*IDN?"):
-            instrument.timeout, instrument.encoding = timeout_ms, "latin-1"
-            instrument.read_termination = instrument.write_termination = "\n"
-            identity = instrument.query("*IDN?").strip()
-            meter = recognise(identity, settings)
-            for command in meter.setup:
-                instrument.write(command)
+        with explained(settings, "opening"):
+            resource.timeout, resource.encoding = timeout_ms, "latin-1"
+            resource.read_termination = resource.write_termination = "\n"
+            if settings.baud_rate and isinstance(resource, SerialInstrument):
+                resource.baud_rate = settings.baud_rate
+        meter = set_up(instrument := Instrument(resource, settings), settings)
         measure = partial(_measure, instrument, meter.query, settings)
-        yield PolledMeter(measure, meter.unit, meter.stale_s, settings.amplifier.settling_s)
+        yield PolledMeter(measure, meter.unit, meter.stale_s, meter.settling_s)
     finally:
         with suppress(OSError, pyvisa.errors.Error):
-            instrument.close()
-
-
-@contextmanager
-def _explained(settings: VisaSettings, step: str) -> Iterator[None]:
-    try:
-        yield
-    except DeviceError:
-        raise
-    except Exception as error:  # pyvisa-py lets socket, USB and plain exceptions through
-        if getattr(error, "error_code", None) == StatusCode.error_timeout:
-            raise DeviceError(
-                f"{settings.resource} did not answer {step} within {settings.timeout_s:g} s: check "
-                "its cable and that it knows that query, or raise timeout_s under [detector]."
-            ) from error
-        raise DeviceError(
-            f"Cannot reach {settings.resource} ({' '.join(str(error).split())}): check `resource` "
-            "under [detector], and that the instrument is on, plugged in and not in other use."
-        ) from error
+            resource.close()

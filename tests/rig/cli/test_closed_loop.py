@@ -62,15 +62,15 @@ def test_calibrate_finds_the_lag(screen, tmp_path):
     assert found["gamma"] == pytest.approx(1, abs=0.02)
 
 
-@pytest.mark.parametrize("mishap", ["unplugged", "overload", "escape"])
+@pytest.mark.parametrize("mishap", ["unplugged", "not one number", "escape"])
 def test_a_run_that_is_cut_short_keeps_its_readings_and_lets_go(screen, tmp_path, mishap):
-    kind = "visa" if mishap == "overload" else "nidaq"
+    kind = "visa" if mishap == "not one number" else "nidaq"
     with bench(screen, tmp_path, kind, 0.01) as (process, device):
         next(line for line in process.stderr if "readings" in line)
         if mishap == "unplugged":
             device.faults = {"ReadAnalogF64": -88709}
-        elif mishap == "overload":
-            device.fault = lambda: "9.9E37"
+        elif mishap == "not one number":
+            device.fault = lambda: "measure error!"
         else:
             screen.press("Escape")
         said = process.communicate()[1]
