@@ -63,7 +63,7 @@ def _phasors(flips_s: _Times, periods_s: _Times) -> NDArray[np.complex128]:
 
 def _fit_grid(flips_s: _Times, about_s: float) -> tuple[float, float]:
     """The period and its uncertainty. A late flip does not move the grid, nor does a missed one."""
-    periods_s = about_s * np.geomspace(2 / 3, 4 / 3, 8 * len(flips_s))
+    periods_s = about_s * np.geomspace(0.8, 1.2, 6 * len(flips_s))
     phasors = _phasors(flips_s, periods_s)
     best = np.argmax(np.abs(phasors))
     since_s = flips_s - flips_s[0]
