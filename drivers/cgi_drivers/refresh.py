@@ -51,8 +51,7 @@ def _probe(flip: Callable[[], float], dawdle_s: float) -> _Times:
 
 
 def _usual_gap_s(flips_s: _Times) -> float:
-    """Taken over three flips at a time, which thins out their jitter."""
-    return float(np.median(flips_s[3:] - flips_s[:-3])) / 3
+    return float(np.median(np.diff(flips_s)))
 
 
 def _phasors(flips_s: _Times, periods_s: _Times) -> NDArray[np.complex128]:
