@@ -66,7 +66,7 @@ def _samples_to_average(instrument: Instrument) -> int:
 def _warn_of_auto_range(instrument: Instrument, settings: VisaSettings) -> None:
     if instrument.ask_if_known("SENS:POW:RANG:AUTO?") in ("1", "ON"):
         _log.warning(
-            "%s chooses its own range, and each change costs readings: set range_w under "
+            "%s chooses its own range, and each change takes time: set range_w under "
             "[detector] to about twice the watts that `cgi-rig align` shows for white.",
             settings.resource,
         )

@@ -25,7 +25,7 @@ def bench(screen, folder, kind, lag_s, line="acquire run.cgirun --size 8 --solve
             if kind == "nidaq":
                 detector = f'channel = "Dev1/ai0"\nrate_hz = 10000\ngrpc = "{device.address}"'
             else:
-                detector = f'resource = "{device.resource}"'
+                detector = f'resource = "{device.resource}"\nrange_w = 10'
             rig = f'[projector]\nkind = "pyglet"\n[detector]\nkind = "{kind}"\n{detector}'
             (folder / "rig.toml").write_text(rig)
             command = [sys.executable, "-m", "cgi_rig", *line.split()]
