@@ -97,8 +97,8 @@ class Observer:
 def observing(rig: Rig, *, mirrored: bool = False) -> Iterator[Observer]:
     """The rig's devices, with frames that cover all of its field, and unmirrored unless asked."""
     if isinstance(rig.projector, ScreenSettings) and not mirrored:
-        unmirrored = rig.projector.model_copy(update={"flip_x": False, "flip_y": False})
-        rig = replace(rig, projector=unmirrored)
+        plain = {"flip_x": False, "flip_y": False, "pixel_aspect": 1}  # as the screen counts
+        rig = replace(rig, projector=rig.projector.model_copy(update=plain))
     # The corner patch would lie on these frames, and they need no counter.
     rig = replace(rig, sync=rig.sync.model_copy(update={"mode": rig.sync.mode.without_patch}))
     chunks: queue.Queue[Chunk | Quiet | None] = queue.Queue()

@@ -69,9 +69,9 @@ class Calibration(Table):
                 f"runs at {1 / period_s:.2f}. {AGAIN}"
             )
 
-    def region_for(self, shape: Shape) -> _Corners | None:
+    def region_for(self, shape: Shape, pixel_aspect: int = 1) -> _Corners | None:
         """The part of the screen in which patterns of a shape cover the object."""
-        field = Box(*self.field)
+        field, shape = Box(*self.field), (shape[0] * pixel_aspect, shape[1])
         largest = min(field.height // shape[0], field.width // shape[1])
         if not (self.object and largest):
             return None

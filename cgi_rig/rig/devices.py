@@ -108,14 +108,14 @@ def _field_shape(rig: Rig) -> Shape:
     elif projector.region:
         field = Box(*projector.region)
     elif isinstance(projector, PygletSettings):
-        from cgi_drivers.screens import choose_screen
+        from cgi_drivers.screens import choose_screen, in_pixels
 
-        screen = choose_screen(projector.screen)
-        field = Box(0, 0, screen.width, screen.height)
+        field = in_pixels(choose_screen(projector.screen))
     else:
         field = Box(0, 0, *rig.simulator.screen_px)
-    scale = max(1, min(field.height, field.width) // _FIELD_SIDE)
-    return field.height // scale, field.width // scale
+    height = field.height // (1 if isinstance(projector, OwnSettings) else projector.pixel_aspect)
+    scale = max(1, min(height, field.width) // _FIELD_SIDE)
+    return height // scale, field.width // scale
 
 
 def _is_one_device(rig: Rig) -> bool:

@@ -116,7 +116,7 @@ class Rig:
             return self
         found: dict[str, Any] = {"plane_order": self.calibration.plane_order}
         if isinstance(self.projector, ScreenSettings) and not self.projector.region:
-            found["region"] = self.calibration.region_for(shape)
+            found["region"] = self.calibration.region_for(shape, self.projector.pixel_aspect)
         update = {key: value for key, value in found.items() if value}
         return replace(self, projector=self.projector.model_copy(update=update))
 

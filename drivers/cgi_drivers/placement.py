@@ -5,20 +5,25 @@ from cgi_drivers.settings import ScreenSettings
 
 
 def place(shape: tuple[int, int], screen: Box, settings: ScreenSettings, *, patch: bool) -> Box:
-    """The largest whole-number enlargement of an (H, W) frame, centred in the region."""
+    """The largest whole-number enlargement of an (H, W) frame, centred in the region.
+
+    Its pixels come out square: each gets `pixel_aspect` times as many rows as columns.
+    """
     region = Box(*settings.region) if settings.region else screen
     if region.left + region.width > screen.width or region.top + region.height > screen.height:
         raise DeviceError(
             f"The region {list(settings.region or ())} reaches beyond the screen, which is "
             f"{screen.width} wide and {screen.height} high: give [left, top, width, height]."
         )
-    scale = min(region.height // shape[0], region.width // shape[1])
+    rows, columns = shape[0] * settings.pixel_aspect, shape[1]
+    scale = min(region.height // rows, region.width // columns)
     if scale == 0:
+        aspect = f" with pixel_aspect = {settings.pixel_aspect}" * (settings.pixel_aspect > 1)
         raise DeviceError(
             f"Patterns {shape[1]} wide and {shape[0]} high do not fit in {region.width} by "
-            f"{region.height} screen pixels: use a smaller size, or a larger region."
+            f"{region.height} screen pixels{aspect}: use a smaller size, or a larger region."
         )
-    height, width = scale * shape[0], scale * shape[1]
+    height, width = scale * rows, scale * columns
     left, top = (
         region.left + (region.width - width) // 2,
         region.top + (region.height - height) // 2,

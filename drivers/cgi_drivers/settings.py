@@ -56,6 +56,7 @@ class ScreenSettings(DeviceSettings):
     region: tuple[_Pixels, _Pixels, _Pixels, _Pixels] | None = None
     flip_x: bool = False
     flip_y: bool = False
+    pixel_aspect: int = Field(1, ge=1, le=4)  # a screen pixel's width over its height
     patch_px: int = Field(64, ge=1)
     plane_order: PlaneOrder = USUAL_PLANE_ORDER
 

@@ -41,6 +41,14 @@ def test_the_whole_screen_is_as_expected(screen, settings, scale, top, left, axe
         assert np.array_equal(screen.pixels(), expected)
 
 
+def test_on_wide_pixels_each_pattern_pixel_gets_twice_the_rows(screen):
+    expected = np.zeros((200, 320), np.uint8)
+    expected[10:190, 134:185] = np.kron(FRAME, np.ones((6, 3), np.uint8))
+    with opened(pixel_aspect=2) as projector:
+        projector.show(FRAME)
+        assert np.array_equal(screen.pixels()[..., 0], expected)
+
+
 def test_the_patch_lights_the_corner_and_nothing_else(screen):
     with opened(patch=True, patch_px=40) as projector:
         projector.show(0 * FRAME, patch=True)
@@ -180,6 +188,7 @@ def test_the_screen_goes_black_before_the_window_closes(screen, monkeypatch):
     [
         ({"screen": 3}, r"no screen 3 \(0 is 320×200"),
         ({"shape": (256, 256)}, "do not fit"),
+        ({"shape": (128, 128), "pixel_aspect": 2}, "do not fit.*with pixel_aspect = 2"),
         ({"region": (300, 0, 50, 50)}, "beyond the screen"),
         ({"patch": True, "patch_px": 120}, "would lie on the patterns"),
     ],

@@ -131,5 +131,5 @@ def frame_box(shape: tuple[int, int], projector: ScreenSettings, bench: Simulato
     """Where frames land. Unless an object has a place, the screen grows to hold any size."""
     width, height = bench.screen_px
     if not bench.object_region:
-        width, height = max(width, shape[1]), max(height, shape[0])
+        width, height = max(width, shape[1]), max(height, shape[0] * projector.pixel_aspect)
     return place(shape, Box(0, 0, width, height), projector, patch=False)
