@@ -1,11 +1,13 @@
 """Runs on the simulated bench, checked against what the light really showed."""
 
 from dataclasses import dataclass, replace
+from unittest import mock
 
 import numpy as np
 
 from cgi_drivers.planes import parse_order
 from cgi_rig.acquisition.run.loop import Experiment, record
+from cgi_rig.acquisition.sync.judge import Judge
 from cgi_rig.patterns import operator_for
 from cgi_rig.rig.devices import open_devices
 from cgi_rig.store import Run, open_run
@@ -23,11 +25,11 @@ class Checked:
 
 
 def acquire_and_check(path, rig, patterns):
-    """A valid reading is mispaired if the frames lit when it was taken gave other light."""
-    starts_s, lit = [], []
+    """A valid reading is mispaired if a frame lit when it was taken gave other light."""
+    starts_s, lit, read_s = [], [], []
 
     def on_light(start_s, frame):
-        shown = [frame / 255]
+        shown = [frame > 0]  # dimmed or not
         if rig.sync.mode == "trigger":
             bits = np.unpackbits(np.atleast_3d(frame) * np.ones(3, "u1"), axis=2, bitorder="little")
             shown = np.moveaxis(bits, 2, 0)[list(parse_order(rig.simulator.plane_order))]
@@ -35,25 +37,25 @@ def acquire_and_check(path, rig, patterns):
         starts_s.extend(start_s + slot_s * np.arange(len(shown)))
         lit.extend(np.tensordot(shown, devices.truth, 2))
 
-    with open_devices(rig, patterns.image_shape, on_light) as devices:
+    def readings(judge, measured, *rest, original=Judge.readings):
+        read_s.append(measured.levels.slots.centres_s[measured.block.places])
+        return original(judge, measured, *rest)
+
+    with (
+        open_devices(rig, patterns.image_shape, on_light) as devices,
+        mock.patch.object(Judge, "readings", readings),
+    ):
         record(Experiment(path, rig, patterns), devices)
     run = open_run(path)
-    valid = run.patterns.select(run.valid)
-    true_s = run.times_s[run.valid] / (1 + rig.simulator.clock_ppm * 1e-6)
-    refreshes = np.searchsorted(starts_s, true_s) - 1
     if not patterns.source.binary:  # what greys were drawn depends on the gamma that was found
         return Checked(run, None, worst_error(run))
-
-    def differs(later, light):
-        return ~np.isclose(np.array(lit)[refreshes + later], light, rtol=1e-9)
-
-    light = operator_for(replace(valid, off=0, on=1)).forward(run.truth.ravel())
-    wrong = differs(0, light)
-    if valid.paired and run.settings["mode"] != "held":
-        inverse = run.truth.sum() - light  # next, or after a check frame or a counter plane
-        between = differs(1, 0) & differs(1, run.truth.sum())
-        wrong |= differs(1, inverse) & (between | differs(2, inverse))
-    return Checked(run, int(wrong.sum()), worst_error(run))
+    true_s = np.concatenate(read_s)[run.valid] / (1 + rig.simulator.clock_ppm * 1e-6)
+    seen = np.array(lit)[np.searchsorted(starts_s, true_s) - 1]
+    valid = replace(run.patterns.select(run.valid), off=0, on=1)
+    light = operator_for(valid).forward(run.truth.ravel())
+    wanted = np.column_stack([light, run.truth.sum() - light])[:, : seen.shape[1]]
+    right = np.isclose(seen, wanted, rtol=0, atol=1e-9 * run.truth.sum()).all(axis=1)
+    return Checked(run, int(np.sum(~right)), worst_error(run))
 
 
 def worst_error(run):

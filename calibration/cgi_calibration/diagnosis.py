@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cgi_calibration.estimate import Estimate
+from cgi_calibration.traits import Traits
 
 CODES = (
-    *("clipping", "no_signal", "weak_signal", "no_vsync", "slow_detector", "bit_planes"),
+    *("clipping", "no_signal", "weak_signal", "no_vsync", "slow_display", "backlight"),
+    *("ac_coupling", "slow_detector", "inverted", "bit_planes", "aliasing", "clock"),
     *("frame_slips", "dimming", "nonlinear_detector", "hum", "flicker", "drift"),
 )
 GAIN_STEP_DB, TOP_GAIN_DB = 10, 70
@@ -22,6 +24,10 @@ _HALF_SUM_ERROR = 0.01
 _HUM_SHARE, _HUM_V, _HUM_SHARE_ALWAYS = 0.01, 0.015, 0.05
 _FLICKER = 0.005
 _DRIFT = 0.03
+_WITH_DIMMING = 1.2  # the noise of patterns of which every other is dimmed
+_ALIASING = 0.004
+_CLOCK_ERROR = 5e-4
+_WITH_ANOTHER_CAUSE = 0.1  # of the contrast that is asked for
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Vitals:
     `contrast` is white's height above black, `peak` the highest sample, and `noise` that of a dark
     reading, all in `unit`. `clipped` is the share of white's samples at the `limit`. `half_sum` is
     by how much two half-frames exceed a white one. `planes` says what is wrong with those.
+    `clock_error` is the share by which the detector samples faster than it says.
     """
 
     contrast: Estimate
@@ -62,6 +69,8 @@ class Vitals:
     late_flips: int = 0
     unseen_slips: int = 0
     planes: str | None = None
+    clock_error: Estimate | None = None
+    traits: Traits = field(default_factory=Traits)
 
     @property
     def has_signal(self) -> bool:
@@ -74,14 +83,25 @@ class Vitals:
     @property
     def is_slow(self) -> bool:
         settling_s, slot_s = self.settling_s, self.slot_s
-        return bool(settling_s and slot_s and settling_s.exceeds(_SETTLING_SHARE * slot_s, 3))
+        return bool(
+            settling_s
+            and slot_s
+            and settling_s.exceeds(_SETTLING_SHARE * slot_s * self.traits.hold, 3)
+        )
+
+    @property
+    def is_noisy_by_nature(self) -> bool:
+        """Whether its readings scatter for a cause that has a finding of its own."""
+        traits = self.traits
+        aliased = traits.aliasing > _ALIASING and traits.noise > traits.aliasing / 4
+        return bool(self.is_slow or traits.coupling_hz or traits.pulses_hz or aliased)
 
 
 def diagnose(vitals: Vitals) -> list[Finding]:
     findings = [*_of_the_level(vitals), *_of_the_timing(vitals)]
     # Clipping bends and flattens everything that is measured against white.
     if vitals.has_signal and not vitals.clips:
-        findings += _of_the_light(vitals)
+        findings += [*_of_its_kind(vitals), *_of_the_light(vitals)]
     return sorted(findings, key=lambda finding: CODES.index(finding.code))
 
 
@@ -105,7 +125,9 @@ def expected_snr_db(vitals: Vitals, pixels: int, slots: int = 1) -> float | None
         return None
     contrast = vitals.contrast.value
     flicker = vitals.flicker.value if vitals.flicker else 0
-    noise = math.hypot(vitals.noise * math.sqrt(slots), flicker * contrast / 2)
+    noise = math.hypot(
+        vitals.noise * (math.sqrt(slots) if slots > 1 else _WITH_DIMMING), flicker * contrast / 2
+    )
     return 20 * math.log10(contrast / (2 * math.sqrt(pixels)) / max(noise, 1e-9 * contrast))
 
 
@@ -118,19 +140,14 @@ def _turn_the_gain(vitals: Vitals, otherwise: str) -> str:
 
 def _of_the_level(vitals: Vitals) -> Iterator[Finding]:
     contrast, unit, noise = vitals.contrast.value, vitals.unit, vitals.noise
+    excused = vitals.is_noisy_by_nature or vitals.traits.scans
+    least = _LEAST_CONTRAST_TO_NOISE * (_WITH_ANOTHER_CAUSE if excused else 1)
     if vitals.clips:
         at = f" at {vitals.limit:g} {unit}" if vitals.limit else ""
         remedy = _turn_the_gain(vitals, "lower the detector's gain, or dim the light with a filter")
         yield Finding(
             "clipping",
             f"The detector clips{at} on {vitals.clipped:.1%} of bright samples: {remedy}.",
-        )
-    elif vitals.contrast.times(-1).exceeds(0, sigmas=6):
-        yield Finding(
-            "no_signal",
-            f"White reads {-contrast:.2g} {unit} below black: swap the detector's two wires, or "
-            "turn off the projector's inverted colours, and any processing that delays its "
-            "picture.",
         )
     elif not vitals.has_signal:
         yield Finding(
@@ -139,7 +156,7 @@ def _of_the_level(vitals: Vitals) -> Iterator[Finding]:
             "which is nothing: check that projector and detector are on and uncapped, that the "
             "patterns are on the projector's screen, and the detector's cable and channel.",
         )
-    elif (noise and not vitals.is_slow and contrast < _LEAST_CONTRAST_TO_NOISE * noise) or (
+    elif (noise and contrast < least * noise) or (
         vitals.limit and contrast < _LEAST_RANGE_USED * vitals.limit / 1.5
     ):
         against = f", {contrast / noise:.0f} times a reading's noise" if noise else ""
@@ -156,13 +173,15 @@ def _of_the_timing(vitals: Vitals) -> Iterator[Finding]:
         yield Finding(
             "no_vsync",
             "Flips do not wait for the refresh, so each pattern is held by the clock, for many "
-            "frames in place of one: turn vsync on in the graphics driver.",
+            "frames in place of one: turn vsync on in the graphics driver, and give any other "
+            "screen the projector's refresh rate.",
         )
     if vitals.is_slow and not vitals.clips and vitals.settling_s and vitals.slot_s:
         yield Finding(
             "slow_detector",
             f"The detector takes {1000 * vitals.settling_s.value:.2g} ms to settle, of a slot of "
-            f"{1000 * vitals.slot_s:.2g} ms: lower its gain, and remove any filter or long cable.",
+            f"{1000 * vitals.slot_s:.2g} ms, and making up for that adds noise: lower its "
+            "gain, and remove any filter or long cable.",
         )
     if vitals.planes and vitals.has_signal and not vitals.clips:
         yield Finding("bit_planes", vitals.planes)
@@ -181,7 +200,52 @@ def _of_the_timing(vitals: Vitals) -> Iterator[Finding]:
         yield Finding(
             "frame_slips",
             f"Of {vitals.frames} frames, {late} were flipped late and {unseen} slipped in the "
-            f"projector. Their blocks are shown again, which costs time: {'; '.join(remedies)}.",
+            "projector. Patterns near them are shown again, which costs time: "
+            f"{'; '.join(remedies)}.",
+        )
+
+
+def _of_its_kind(vitals: Vitals) -> Iterator[Finding]:
+    """A run copes with all of these, at some cost."""
+    traits, clock = vitals.traits, vitals.clock_error
+    if traits.scans and traits.hold > 1:
+        yield Finding(
+            "slow_display",
+            "The display changes row by row, as LCD and OLED panels do, so each pattern is held "
+            f"for {traits.hold} refreshes. For more speed raise its refresh rate, or use a DLP "
+            "projector.",
+        )
+    if traits.pulses_hz:
+        yield Finding(
+            "backlight",
+            f"The light is dimmed by switching it at {traits.pulses_hz:.0f} Hz, out of step with "
+            "the frames, which adds noise: set the display's brightness to its highest.",
+        )
+    if traits.coupling_hz:
+        yield Finding(
+            "ac_coupling",
+            f"The detector is AC-coupled, with a corner at {traits.coupling_hz:.2g} Hz. Its steady "
+            "level is restored, but wanders: show patterns in pairs, or couple it for DC.",
+        )
+    if traits.inverted:
+        yield Finding(
+            "inverted",
+            "More light reads lower, so the signal is turned over. That does no harm if the "
+            "amplifier inverts. If it is the projector that does, turn its inverted colours off.",
+        )
+    if traits.aliasing > _ALIASING:
+        yield Finding(
+            "aliasing",
+            "The display's pulses are too sharp for the sampling rate, which makes a frame's mean "
+            f"scatter by up to {traits.aliasing:.1%}: raise rate_hz, or put a low-pass filter of "
+            "about a third of that rate before the card.",
+        )
+    if clock and (clock.exceeds(_CLOCK_ERROR) or clock.times(-1).exceeds(_CLOCK_ERROR)):
+        yield Finding(
+            "clock",
+            f"The detector's clock is {1e6 * clock.value:+.0f} ppm off the computer's. The "
+            "readings allow for that, but their times do not: for true times, multiply rate_hz by "
+            f"{1 + clock.value:.4f}.",
         )
 
 
@@ -210,7 +274,11 @@ def _of_the_light(vitals: Vitals) -> Iterator[Finding]:
             f"There is {hum.value:.2g} {vitals.unit} of hum at {vitals.hum_hz:.0f} Hz, "
             f"{hum.value / contrast:.1%} of white: {remedy}, and shade the diode.",
         )
-    if vitals.flicker and not vitals.is_slow and vitals.flicker.exceeds(_FLICKER, sigmas=3):
+    if (
+        vitals.flicker
+        and not vitals.is_noisy_by_nature
+        and vitals.flicker.exceeds(_FLICKER, sigmas=3)
+    ):
         yield Finding(
             "flicker",
             f"The lamp varies by {vitals.flicker.value:.1%} from frame to frame, as much as random "

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cgi_calibration.signal import Array
-from cgi_calibration.spikes import MAD_TO_SIGMA
 
+MAD_TO_SIGMA = 1.4826
 _STRAY_SIGMAS = 6.0
 _FEW_TO_TRIM = 6
 

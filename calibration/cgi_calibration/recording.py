@@ -1,7 +1,7 @@
 """Stimuli and the light that they gave, on one clock."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,16 +32,35 @@ def to_card_clock(host_s: Array, arrivals_s: Array, taken_s: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Stimulus k was on the screen from `edges_s[k]` to the next. `flips_s` are all the flips."""
+    """Stimulus k was on the screen from `edges_s[k]` to the next. `flips_s` are all the flips.
+
+    `light` is the `raw` trace, but for what has been restored.
+    """
 
     stimuli: Sequence[Stimulus]
     edges_s: Array
     flips_s: Array
     timing: Timing
     light: Signal
+    raw: Signal
     limit: float | None
     others: Mapping[str, Signal]
     """The card's other channels."""
+
+    def upside_down(self) -> Recording:
+        return replace(self, light=self.light.times(-1))
+
+    def without_droop(self, coupling_hz: float) -> Recording:
+        """With what AC coupling took away given back. Black frames say where zero then is."""
+        light, centred = self.light, self.light.samples - self.light.samples.mean()
+        samples = (
+            centred + 2 * np.pi * coupling_hz * (np.cumsum(centred) - centred / 2) / light.rate_hz
+        )
+        rough = replace(self, light=Signal(samples, light.rate_hz, light.start_s))
+        blacks = np.sort([*self.blacks, self.where(Kind.DARK)[-1]])
+        times_s = light.start_s + np.arange(len(samples)) / light.rate_hz
+        dark = np.interp(times_s, rough.times_s(blacks), rough.levels(blacks))
+        return replace(self, light=Signal(samples - dark, light.rate_hz, light.start_s))
 
     def where(self, kind: Kind, index: int | None = None) -> Array:
         return np.flatnonzero([s.kind == kind and index in (None, s.index) for s in self.stimuli])
@@ -65,7 +84,7 @@ class Recording:
         """From when to when the light is surely that of these stimuli: whole refreshes."""
         period_s = self.timing.period_s
         starts_s, ends_s = (
-            self.edges_s[chosen] + self.delay_s,
+            self.edges_s[chosen] + self.delay_s + self.timing.settling_s,
             self.edges_s[chosen + 1] + self.delay_s,
         )
         ends_s = np.minimum(ends_s, self.light.end_s)
@@ -91,7 +110,7 @@ class Recording:
         spans = zip(
             *self.settled(chosen, self.timing.period_s + self.timing.reading_s), strict=True
         )
-        return [self.light.part(start_s, end_s).samples for start_s, end_s in spans]
+        return [self.raw.part(start_s, end_s).samples for start_s, end_s in spans]
 
     @cached_property
     def whites(self) -> Array:

@@ -10,6 +10,7 @@ from cgi_calibration.signal import Array
 
 _DIMMEST = 0.05
 _HALF_A_STEP = 0.5 / 255
+_ROUNDING = 0.1 / 255
 _LAMP_WANDER = 0.005  # between the white frames and the black ones
 _PULSED = 0.02
 
@@ -26,8 +27,11 @@ def grey_response(greys: Array, light: Array, white_noise: float, dark_noise: fl
     used = light > max(_DIMMEST, 10 * dark_noise)
     if len(np.unique(greys[used])) < 2:
         return Estimate(1.0, np.inf)
-    weights = 1 / (white_noise**2 + (dark_noise / light[used]) ** 2 + 1e-12)
-    return fit_line(np.log(greys[used] / 255), np.log(light[used]), weights)[1]
+    # A projector rounds each grey in its own way, which no repeat averages out.
+    known = np.unique(greys[used])
+    means = np.array([np.median(light[greys == grey]) for grey in known])
+    weights = 1 / (white_noise**2 + (dark_noise**2 + _ROUNDING**2) / means**2)
+    return fit_line(np.log(known / 255), np.log(means), weights)[1]
 
 
 def inverse_table(greys: Array, light: Array, gamma: float, noise: float) -> list[int]:

@@ -14,6 +14,7 @@ Shape = tuple[int, int]
 LONGEST_LAG_S = 0.6
 MAINS_PERIODS_S = (1 / 50, 1 / 60)
 GREYS = np.rint(np.linspace(0, 255, 33)).astype(int)[1:-1]
+HALF_FRAMES = 8
 STRIPS = 32
 FLAT_CELLS = 10
 _DARK_S = 1.0
@@ -63,8 +64,14 @@ class Stimulus:
 
 
 def half_frame(shape: Shape, which: int) -> Array:
-    """One colour of a chessboard, so that each half lights about half of any object."""
-    return np.asarray((np.indices(shape).sum(axis=0) % 2 == which) * np.uint8(255))
+    """Half of the field, or with an odd number the other half.
+
+    The first is a chessboard, which lights about half of any object. The others are the top, the
+    left and two bands, which a panel that is rewritten row by row lights at different times.
+    """
+    down, across = np.indices(shape)
+    parts = down + across, 2 * down // shape[0], 2 * across // shape[1], 4 * down // shape[0]
+    return np.asarray((parts[which // 2] % 2 == which % 2) * np.uint8(255))
 
 
 def cell_numbers(shape: Shape) -> Array:
@@ -74,11 +81,15 @@ def cell_numbers(shape: Shape) -> Array:
 
 @dataclass(frozen=True)
 class Timing:
-    """How fast a bench can be asked. `reading_s` is 0 for a card, and `vsync` means vsync."""
+    """How fast a bench can be asked. `reading_s` is 0 for a card.
+
+    `settling_s` is how long a slow display or detector takes to come to rest.
+    """
 
     period_s: float
     vsync: bool
     reading_s: float = 0.0
+    settling_s: float = 0.0
 
     @property
     def by_frame(self) -> bool:
@@ -92,21 +103,24 @@ class Timing:
 
     @property
     def level_s(self) -> float:
-        return self.whole(2 * self.guard_s + max(1.2 * self.period_s, self.reading_s))
+        return self.whole(
+            2 * self.guard_s + self.settling_s + max(1.2 * self.period_s, self.reading_s)
+        )
 
     def whole(self, seconds: float) -> float:
         return float(np.ceil(seconds / self.period_s - 1e-6) * self.period_s)
 
 
 def for_doctor(timing: Timing, seconds: float, *, planes: bool) -> list[Stimulus]:
-    """Most of the time goes to blinking, since a rare slip takes long to catch."""
+    """Any time to spare goes to blinking, since a rare slip takes long to catch."""
     opening = [*_steps(timing, 18), *_levels(timing, Kind.PLANE, range(24 * planes))]
     halves = _halves(timing)
     spare_s = seconds - duration_s([*opening, *_ending()])
     if not timing.by_frame:
         return [*opening, *halves * max(3, int(spare_s / duration_s(halves))), *_ending()]
-    blinks = _blinks(timing, (spare_s - 9 * duration_s(halves)) / 2)
-    return [*opening, *halves * 3, *blinks, *halves * 3, *blinks, *halves * 3, *_ending()]
+    halves *= 1 if timing.settling_s > timing.period_s else 3
+    blinks = _blinks(timing, (spare_s - 3 * duration_s(halves)) / 2)
+    return [*opening, *halves, *blinks, *halves, *blinks, *halves, *_ending()]
 
 
 def for_calibration(timing: Timing, seconds: float, *, planes: bool, flat: bool) -> list[Stimulus]:
@@ -117,7 +131,7 @@ def for_calibration(timing: Timing, seconds: float, *, planes: bool, flat: bool)
     else:
         opening += _levels(timing, Kind.ROW, range(STRIPS))
         opening += _levels(timing, Kind.COLUMN, range(STRIPS))
-    opening += _blinks(timing, 4.0 * timing.by_frame)
+    opening += _blinks(timing, 4.0 * (timing.by_frame and planes))
     kind, indices = (Kind.PLANE, np.arange(24)) if planes else (Kind.GREY, GREYS)
     # Shuffled, so that a lamp that wanders cannot bend the curve.
     parts = np.array_split(np.random.default_rng(0).permutation(indices), 3)

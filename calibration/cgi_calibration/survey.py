@@ -12,21 +12,30 @@ from cgi_calibration.recording import Recording
 from cgi_calibration.signal import Array, at_limit, bin_edges
 from cgi_calibration.stimuli import Kind, Shape
 from cgi_calibration.timing import count_refreshes
+from cgi_calibration.traits import Traits
 
 _WAVE_BINS = 240
+_CORNER_DOUBT = 0.05
 _CLEAR_BLINKS = 15.0  # contrast over a frame's scatter, to tell every blink for certain
 
 
 class Survey:
-    """A figure is None where this bench or these stimuli cannot give it."""
+    """A figure is None where this bench or these stimuli cannot give it.
 
-    def __init__(self, recording: Recording) -> None:
-        self.recording, self._tempo = recording, recording.timing
-        self.dark = mean_of(recording.levels(recording.blacks))
-        white = mean_of(recording.levels(recording.where(Kind.STEP, 1)))
-        self.contrast = Estimate(white.value - self.dark.value, white.uncertainty).widened(
-            self.dark.uncertainty
-        )
+    `rehearsed` is what the synchronizer has found of the same bench, if it could follow it.
+    """
+
+    def __init__(self, recording: Recording, rehearsed: Vitals | None = None) -> None:
+        self._rehearsed, self._tempo = rehearsed, recording.timing
+        self._traits = traits = rehearsed.traits if rehearsed else Traits()
+        recording = recording.without_droop(traits.coupling_hz) if traits.coupling_hz else recording
+        self.dark, self.contrast = _dark_and_contrast(recording)
+        if self.contrast.times(-1).exceeds(0, sigmas=6):
+            recording, self._traits = recording.upside_down(), replace(traits, inverted=True)
+            self.dark, self.contrast = _dark_and_contrast(recording)
+        self.recording = recording
+        if traits.coupling_hz:  # white's height rests on that corner
+            self.contrast = self.contrast.widened(_CORNER_DOUBT * self.contrast.value)
 
     def vitals(self) -> Vitals:
         recording, timing = self.recording, self._tempo
@@ -35,7 +44,9 @@ class Survey:
         # Where white clips, half of it may not, and says how high white would have been.
         halves = recording.samples(recording.where(Kind.HALF))
         peak = 2 * _peak(halves) - self.dark.value if clipped else _peak(whites)
-        plain = Vitals(self.contrast, peak=peak, clipped=clipped, vsync=timing.vsync)
+        plain = Vitals(
+            self.contrast, peak=peak, clipped=clipped, vsync=timing.vsync, traits=self._traits
+        )
         late, frames, unseen = 0, len(recording.flips_s), 0
         if timing.by_frame:
             late = int(np.sum(np.diff(count_refreshes(recording.flips_s, timing.period_s)) > 1))
@@ -44,6 +55,9 @@ class Survey:
         blinked = recording.where(Kind.BLINK).size
         if blinked and self.contrast.value > _CLEAR_BLINKS * self._dark_scatter.value:
             unseen = delays.count_slips(recording, self.lag_s.value)
+        if seen := self._rehearsed:
+            late, frames, unseen = late + seen.late_flips, frames + seen.frames, seen.unseen_slips
+            plain = replace(plain, clock_error=seen.clock_error)
         hum_hz, hum = self.spectrum.hum() if self.spectrum else (None, None)
         return replace(
             plain,
@@ -61,11 +75,20 @@ class Survey:
 
     @property
     def lag_s(self) -> Estimate:
-        return self._edges[0]
+        lag_s = self._edges[0]  # a panel has no one moment of first light
+        return lag_s.widened(self._tempo.period_s / 2) if self._traits.scans else lag_s
 
     @property
     def settling_s(self) -> Estimate | None:
-        return self._edges[1]
+        """The detector's, which a panel hides. Steps are too brief to show a very long one."""
+        rehearsed_s = self._rehearsed.settling_s if self._rehearsed else None
+        if self._traits.scans or self._traits.pulses_hz or self._traits.coupling_hz:
+            return None
+        return (
+            rehearsed_s
+            if rehearsed_s and rehearsed_s.value > self._tempo.period_s
+            else self._edges[1]
+        )
 
     @cached_property
     def spectrum(self) -> noise.NoiseSpectrum | None:
@@ -83,6 +106,8 @@ class Survey:
     @cached_property
     def flicker(self) -> Estimate:
         """What is left of it, if a reference diode divides it out."""
+        if self._rehearsed and self._rehearsed.flicker:
+            return self._rehearsed.flicker
         recording, reference, runs = self.recording, self.recording.others.get("reference"), []
         for edges_s in self._frames(recording.whites):
             volts = recording.light.means(edges_s) - self.dark.value
@@ -120,7 +145,7 @@ class Survey:
 
     @property
     def black_level(self) -> Estimate | None:
-        if not self._tempo.by_frame:
+        if not self._tempo.by_frame or self._traits.scans or self._traits.pulses_hz:
             return None
         white = self.waves(self.recording.whites).mean(axis=0)
         return response.black_level(white, self.waves(self.recording.blacks), self._tempo.period_s)
@@ -183,5 +208,11 @@ class Survey:
         return noise.scatter([white]).value, noise.scatter([dark]).value
 
 
+def _dark_and_contrast(recording: Recording) -> tuple[Estimate, Estimate]:
+    dark = mean_of(recording.levels(recording.blacks))
+    white = mean_of(recording.levels(recording.where(Kind.STEP, 1)))
+    return dark, Estimate(white.value - dark.value, white.uncertainty).widened(dark.uncertainty)
+
+
 def _peak(stretches: list[Array]) -> float:
-    return float(np.median([np.quantile(samples, 0.995) for samples in stretches]))
+    return float(np.median([np.quantile(np.abs(samples), 0.995) for samples in stretches]))

@@ -7,6 +7,7 @@ import numpy as np
 from cgi_calibration.signal import Array, Signal
 
 _PLATEAU = 0.002
+_CATCH_UP = 4  # flips
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Grid:
     origin_s: float
     period_s: float
 
-    def start_s(self, refreshes: Array) -> Array:
+    def start_s(self, refreshes: Array | float) -> Array:
         return np.asarray(self.origin_s + self.period_s * refreshes)
 
     def nearest(self, time_s: float) -> int:
@@ -24,8 +25,14 @@ class Grid:
 
 
 def count_refreshes(flips_s: Array, period_s: float) -> Array:
-    """The refresh, counted from the first, at which each flip happened."""
-    steps = np.maximum(np.rint(np.diff(flips_s) / period_s), 1)
+    """The refresh, counted from the first, at which each flip happened.
+
+    A host that only wakes late is on time again for one of the next few. One that has missed a
+    refresh stays late.
+    """
+    late = np.pad(flips_s / period_s - np.arange(len(flips_s)), (0, _CATCH_UP - 1), "edge")
+    for_good = np.lib.stride_tricks.sliding_window_view(late, _CATCH_UP).min(axis=1)
+    steps = 1 + np.maximum(np.rint(np.diff(for_good)), 0)
     return np.concatenate([[0], np.cumsum(steps)]).astype(np.int64)
 
 
@@ -72,12 +79,3 @@ def find_pulses(line: Signal, threshold_v: float) -> tuple[Array, Array]:
     past = (threshold_v - samples[before]) / (samples[before + 1] - samples[before])
     rises_s, falls_s = (line.start_s + (before + 0.5 + past) / line.rate_hz).reshape(-1, 2).T
     return rises_s, falls_s - rises_s
-
-
-def find_shift(signal: Array, shape: Array) -> float:
-    """The offset, in bins and parts of one, at which a sharp-edged shape fits a signal best."""
-    match = np.correlate(signal, shape, "valid")
-    best = int(np.clip(match.argmax(), 1, len(match) - 2))
-    before, peak, after = match[best - 1 : best + 2]
-    fall = peak - min(before, after)  # sharp edges make the peak a cusp, not a parabola
-    return best + (float(np.clip((after - before) / (2 * fall), -1, 1)) if fall > 0 else 0.0)

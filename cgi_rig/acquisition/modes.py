@@ -11,8 +11,8 @@ from cgi_drivers import CardStream, Stream
 from cgi_drivers.planes import parse_order
 from cgi_rig.acquisition.plan.planner import Layout
 from cgi_rig.acquisition.schedule import Block, LeadIn, PlaneBlock
+from cgi_rig.acquisition.sync.guards import Guards
 from cgi_rig.acquisition.sync.held import HeldLocator
-from cgi_rig.acquisition.sync.judge import Judge
 from cgi_rig.acquisition.sync.locator import Locator
 from cgi_rig.acquisition.sync.markers import MarkerLocator
 from cgi_rig.acquisition.sync.patch import PatchLocator
@@ -55,12 +55,22 @@ def set_up(rig: Rig, segment: Segment, patterns: Patterns, white_bucket: float |
     """`white_bucket` is the scale of an earlier segment's buckets."""
     binary = patterns.source.binary
     mode, layout, locator = _choose(rig, segment, binary)
-    judge = Judge(
-        binary=binary, allowance=segment.allowance, strict=rig.sync.strict, counted=layout.counted
+    guards = Guards(
+        paired=patterns.paired,
+        counted=mode is not Mode.MARKERS,
+        strict=rig.sync.strict,
+        trusting=segment.trusting,
     )
     declared = declared_vitals(rig, locator.trace.stream, segment.period_s, vsync=segment.vsync)
-    watch = Watch(declared, segment.period_s)
-    return Setup(mode, layout, Synchronizer(locator, judge, watch, white_bucket))
+    synchronizer = Synchronizer(
+        locator,
+        guards,
+        Watch(declared, segment.period_s),
+        binary=binary,
+        period_s=segment.period_s,
+        white_bucket=white_bucket,
+    )
+    return Setup(mode, layout, synchronizer)
 
 
 def _choose(rig: Rig, segment: Segment, binary: bool) -> tuple[Mode, Layout, Locator]:
@@ -77,21 +87,19 @@ def _choose(rig: Rig, segment: Segment, binary: bool) -> tuple[Mode, Layout, Loc
     if mode.has_sync_channel and not segment.vsync:
         raise BenchError(
             f"The {mode} mode needs vsync, and this screen's flips do not wait for its refresh: "
-            'turn vsync on in the graphics driver, or use mode = "markers".'
+            'turn vsync on, give other screens the same refresh rate, or use mode = "markers".'
         )
     trace = CardTrace(stream) if isinstance(stream, CardStream) else MeterTrace(stream)
     if isinstance(trace, MeterTrace) or not segment.vsync:
-        held = HeldLocator(trace, period_s, rig.sync.integration_ms / 1000, lag_s)
+        lead_in = LeadIn.for_holding(greys=not binary)
+        held = HeldLocator(trace, lead_in, period_s, rig.sync.integration_ms / 1000, lag_s)
         if isinstance(trace, MeterTrace):
             _log.warning(
                 "For a meter each pattern is held by the clock, about %.1f s.", held.hold_s
             )
-        lead_in = LeadIn.for_holding(greys=not binary)
-        return Mode.HELD, Layout(lead_in, Block, longest=_HELD_BLOCK_FRAMES), held
+        return Mode.HELD, Layout(Block, longest=_HELD_BLOCK_FRAMES), held
     if mode.shows_planes:
         planes = PlaneLocator(trace, period_s, parse_order(rig.projector.plane_order))
-        return mode, Layout(LeadIn.for_planes(), PlaneBlock, counted=True), planes
-    lead_in, markers = LeadIn.for_markers(greys=not binary), MarkerLocator(trace)
-    if mode is Mode.PATCH:
-        return mode, Layout(lead_in, Block, counted=True), PatchLocator(markers)
-    return mode, Layout(lead_in, Block), markers
+        return mode, Layout(PlaneBlock), planes
+    kind = PatchLocator if mode is Mode.PATCH else MarkerLocator
+    return mode, Layout(Block), kind(trace, period_s, greys=not binary)

@@ -85,19 +85,12 @@ def _events(run: Run, segment: int, block: type[Block], known: int) -> Iterator[
     """In the order of the host's clock, as they first came."""
     paired = run.header.patterns.paired
 
-    def sections() -> Iterator[Shown]:
+    def sections() -> Iterator[tuple[float, Chunk | Shown]]:
         for stored in raw.stored_sections(run, segment):
-            patterns = (stored.frames[stored.frames >= 0][:: 1 + paired] // 2).tolist()
             if stored.kind == "lead-in":
-                yield Shown(LeadIn(stored.frames), stored.flips_s)
-            elif max(patterns) < known:
-                yield Shown(
-                    block(tuple(patterns), paired, stored.stride, stored.rechecks), stored.flips_s
-                )
+                yield stored.flips_s[-1], Shown(LeadIn(stored.frames, stored.hold), stored.flips_s)
+            elif (section := block(stored.frames, paired, stored.hold)).patterns.max() < known:
+                yield stored.flips_s[-1], Shown(section, stored.flips_s)
 
-    events: Iterator[Chunk | Shown] = heapq.merge(
-        sections(),
-        raw.stored_chunks(run, segment),
-        key=lambda event: event.host_s if isinstance(event, Chunk) else event.flips_s[-1],
-    )
-    return events
+    chunks = ((chunk.host_s, chunk) for chunk in raw.stored_chunks(run, segment))
+    return (event for _, event in heapq.merge(sections(), chunks, key=lambda timed: timed[0]))

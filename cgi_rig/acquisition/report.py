@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cgi_rig.acquisition.schedule import Block, Shown
+from cgi_rig.acquisition.schedule import Again, Block, Guard, LeadIn
 from cgi_rig.store.records import StoredBlock
 
 MAX_LAG_S = 0.25
@@ -12,15 +12,14 @@ MAX_LAG_S = 0.25
 class Reason(StrEnum):
     """Why a reading is invalid."""
 
+    IN_DOUBT = "may be another frame's"
+    WRONG_SUM = "pair does not add up"
+    NO_MARKER = "marker not found"
+    MISTIMED = "markers out of time"
     LATE_FLIP = "late flip"
     WRONG_LENGTH = "wrong length"
-    NO_MARKER = "marker not found"
-    CHECK_FRAME = "check frame out of place"
     COUNTER = "frame counter out of step"
     TRIGGER = "triggers missing or extra"
-    SLIPPING = "too loosely checked for a rig that slips"
-    CONTRADICTED = "contradicted when shown again"
-    UNCONFIRMED = "run ended before it was confirmed"
     LIGHT_JUMPED = "lamp or room light jumped"
     SLOW_METER = "meter too slow"
     SPIKE = "spike"
@@ -35,27 +34,27 @@ class Playback:
     block_reach_s: float
     gamma: float
 
-    def reach_s(self, shown: Shown) -> float:
+    def reach_s(self, section: LeadIn | Block) -> float:
         """How long after a section's last flip its light has all been sampled."""
-        if isinstance(shown.section, Block):
+        if isinstance(section, Block):
             return self.block_reach_s
         return self.hold_s + MAX_LAG_S + 0.1
 
 
 @dataclass(frozen=True)
 class Report:
-    """`settled` are the blocks whose validity has now become final, in the order shown.
+    """`guard` is for the blocks to come, and a `lead_in` must come before them.
 
-    `faults` counts late flips and slips among the section's `frames`. `again` are patterns that
-    still lack a valid reading, and `recheck` those to show once more to settle their block.
+    `block` has the readings, unless the section was a lead-in. It is `spoilt` if one fault has cost
+    them all.
     """
 
     playback: Playback
-    frames: int
+    guard: Guard
+    refreshes: int
     seconds: float
-    faults: int
     slipping: bool
-    lost: bool = False
-    settled: tuple[StoredBlock, ...] = ()
-    again: tuple[int, ...] = ()
-    recheck: tuple[int, ...] = ()
+    lead_in: LeadIn | None = None
+    block: StoredBlock | None = None
+    spoilt: bool = False
+    again: tuple[Again, ...] = ()

@@ -51,11 +51,13 @@ def align(rig: Rig | str | PathLike[str]) -> Generator[MeterReading]:
                 observer.hold(np.full_like(card, grey), timing.level_s)
             end_s = observer.hold(card, max(_CARD_S, timing.level_s))[-1]
             light = np.hstack([chunk.samples[0] for chunk in observer.chunks_until(end_s, card)])
+            overloaded = bool(np.isinf(light).any())
+            light = np.where(np.isinf(light), light[np.isfinite(light)].max(initial=0), light)
             # The darkest and the brightest stretch are those two frames, whatever the lag.
             sums = np.concatenate([[0], np.cumsum(light)])
             means = (sums[span:] - sums[:-span]) / span
             peak = float(np.quantile(np.abs(light), 0.995))
-            clipping = bool(at_limit(np.array(peak), stream.limit))
+            clipping = overloaded or bool(at_limit(np.array(peak), stream.limit))
             contrast = Estimate(float(np.ptp(means)), float(np.median(np.abs(np.diff(light)))) / 8)
             vitals = replace(declared, contrast=contrast, peak=peak, clipped=float(clipping))
             yield MeterReading(

@@ -21,6 +21,7 @@ from cgi_drivers import Box
 from cgi_drivers.planes import order_text
 from cgi_rig.bench.examination import rig_to_examine, vitals_of
 from cgi_rig.bench.observer import observing
+from cgi_rig.bench.rehearsal import Rehearsal
 from cgi_rig.errors import BenchError, InputError
 from cgi_rig.patterns.source import Shape
 from cgi_rig.rig.calibration import Calibration, calibration_path, read_calibration
@@ -29,7 +30,7 @@ from cgi_rig.solvers import OnProgress, unwatched
 
 _log = logging.getLogger(__name__)
 
-_BUDGET_S = 50.0
+_BUDGET_S, _REHEARSAL_S = 50.0, 8.0
 _FATAL = ("clipping", "no_signal", "bit_planes")
 _SPECTRUM_BANDS = 24
 _FLAT_DOUBT = 0.05
@@ -62,9 +63,17 @@ def calibrate(
     rig = rig_to_examine(rig, settings)
     planes = rig.sync.mode.shows_planes
     with observing(rig) as observer:
-        shown = stimuli.for_calibration(observer.timing, _BUDGET_S, planes=planes, flat=flat_field)
-        recording, devices = observer.record(shown, on_progress), observer.devices
-    survey = Survey(recording)
+        rehearsal, devices, total_s = Rehearsal(rig, observer), observer.devices, _BUDGET_S
+
+        def tell() -> None:
+            on_progress(min(observer.seconds / total_s, 1))
+
+        rehearsal.go_on_until(_REHEARSAL_S, tell)
+        timing, spare_s = rehearsal.timing, _BUDGET_S - observer.seconds
+        shown = stimuli.for_calibration(timing, spare_s, planes=planes, flat=flat_field)
+        total_s = observer.seconds + stimuli.duration_s(shown)
+        recording = observer.record(shown, timing, tell)
+    survey = Survey(recording, rehearsal.vitals)
     findings = diagnose(vitals_of(survey, rig, devices.detector.stream, None))
     for finding in findings:
         if finding.code in _FATAL:
@@ -94,7 +103,7 @@ def calibrate(
 
     calibration = Calibration(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        rig_seconds=float(np.ptp(recording.flips_s)),
+        rig_seconds=observer.seconds,
         settings={k: v for k, v in rig.calibrated_settings().items() if v is not None},
         values=values,
         uncertainty=doubts | doubt,

@@ -14,6 +14,7 @@ from cgi_calibration.survey import Survey
 from cgi_rig.arguments import image_shape
 from cgi_rig.bench.examination import rig_to_examine, vitals_of
 from cgi_rig.bench.observer import observing
+from cgi_rig.bench.rehearsal import Rehearsal
 from cgi_rig.errors import InputError
 from cgi_rig.patterns.source import Shape
 from cgi_rig.rig.file import Rig, Settings
@@ -66,11 +67,18 @@ def doctor(
 
 def _visit(rig: Rig, on_progress: OnProgress) -> tuple[Vitals, float]:
     with observing(rig) as observer:
-        planes = rig.sync.mode.shows_planes
-        shown = stimuli.for_doctor(observer.timing, _VISIT_S, planes=planes)
-        recording, stream = observer.record(shown, on_progress), observer.devices.detector.stream
+
+        def tell() -> None:
+            on_progress(min(observer.seconds / _VISIT_S, 1))
+
+        planes, rehearsal = rig.sync.mode.shows_planes, Rehearsal(rig, observer)
+        least = stimuli.for_doctor(rehearsal.timing, 0, planes=planes)
+        rehearsal.go_on_until(_VISIT_S - stimuli.duration_s(least), tell)
+        spare_s = 0 if rehearsal.vitals else _VISIT_S - observer.seconds
+        shown = stimuli.for_doctor(rehearsal.timing, spare_s, planes=planes)
+        survey = Survey(observer.record(shown, rehearsal.timing, tell), rehearsal.vitals)
     order = (rig.calibration and rig.calibration.plane_order) or rig.projector.plane_order
-    return vitals_of(Survey(recording), rig, stream, order), float(np.ptp(recording.flips_s))
+    return vitals_of(survey, rig, observer.devices.detector.stream, order), observer.seconds
 
 
 def _from_run(run: Run) -> tuple[Vitals, list[Finding]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cgi_calibration.recording import Recording, to_card_clock
 from cgi_calibration.signal import Signal
-from cgi_calibration.stimuli import Stimulus, Timing, duration_s
+from cgi_calibration.stimuli import Stimulus, Timing
 from cgi_drivers import CardStream, Chunk, Frame, MeterStream
 from cgi_drivers.protocols import CHUNK_S
 from cgi_drivers.sequence import FrameSequence, Player
@@ -40,17 +40,23 @@ class Observer:
         )
         return Timing(projector.period_s, projector.vsync, reading_s)
 
-    def hold(self, frame: Frame, seconds: float) -> list[float]:
-        """Keep a frame up for so long. Returns its flips; the next frame may follow at once."""
+    @property
+    def seconds(self) -> float:
+        """For how long it has been showing frames."""
+        return (self.player.flipped_s or 0.0) - (self.player.first_flip_s or 0.0)
+
+    def play(self, sequence: FrameSequence) -> list[float]:
         self.reader.check()
         if self.devices.projector.escaped:
             raise EscapedError
+        return self.player.play(sequence)
+
+    def hold(self, frame: Frame, seconds: float) -> list[float]:
+        """Keep a frame up for so long. Returns its flips; the next frame may follow at once."""
         if (timing := self.timing).vsync:
-            return self.player.play(
-                FrameSequence((frame,) * max(1, round(seconds / timing.period_s)))
-            )
-        first_s = self.player.play(FrameSequence((frame,), seconds))
-        return first_s + self.player.play(FrameSequence((frame,)))
+            return self.play(FrameSequence((frame,) * max(1, round(seconds / timing.period_s))))
+        first_s = self.play(FrameSequence((frame,), seconds))
+        return first_s + self.play(FrameSequence((frame,)))
 
     def chunks_until(self, host_s: float, meanwhile: Frame) -> list[Chunk]:
         """Those not yet taken, up to about a flip. A frame stays up until they have come."""
@@ -64,19 +70,24 @@ class Observer:
         return taken
 
     def record(
-        self, stimuli: Sequence[Stimulus], on_progress: Callable[[float], None]
+        self, stimuli: Sequence[Stimulus], timing: Timing, on_progress: Callable[[], None]
     ) -> Recording:
-        flips, total_s = [], duration_s(stimuli)
+        flips = []
         frames = {
             stimulus: stimulus.frame(self.devices.shape) for stimulus in dict.fromkeys(stimuli)
         }
         for stimulus in stimuli:
             flips.append(self.hold(frames[stimulus], stimulus.seconds))
-            on_progress(min((flips[-1][-1] - flips[0][0]) / total_s, 1))
+            on_progress()
         flips_s = np.concatenate(flips)
         chunks = self.chunks_until(flips_s[-1], frames[stimuli[-1]])
         stream = self.devices.detector.stream
         rows = dict(zip(stream.channels, np.hstack([c.samples for c in chunks]), strict=True))
+        overloaded = np.isinf(rows["light"])
+        limit = (
+            float(rows["light"][~overloaded].max(initial=0)) if overloaded.any() else stream.limit
+        )
+        rows["light"] = np.where(overloaded, limit or 0.0, rows["light"])
         if isinstance(stream, CardStream):
             taken_s = np.cumsum([chunk.samples.shape[1] for chunk in chunks]) / stream.rate_hz
             flips_s = to_card_clock(flips_s, np.array([chunk.host_s for chunk in chunks]), taken_s)
@@ -88,9 +99,7 @@ class Observer:
             signals = {"light": Signal(rows["light"][nearest], _METER_RATE_HZ, times_s[0])}
         firsts = np.cumsum([0, *map(len, flips)]).clip(max=len(flips_s) - 1)
         light = signals.pop("light")
-        return Recording(
-            stimuli, flips_s[firsts], flips_s, self.timing, light, stream.limit, signals
-        )
+        return Recording(stimuli, flips_s[firsts], flips_s, timing, light, light, limit, signals)
 
 
 @contextmanager

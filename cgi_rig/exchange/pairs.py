@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from cgi_calibration.spikes import MAD_TO_SIGMA
+from cgi_calibration.estimate import MAD_TO_SIGMA
 from cgi_rig.patterns.source import Array
 from cgi_rig.store.records import StoredBlock
 

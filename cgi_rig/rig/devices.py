@@ -149,14 +149,14 @@ def _open_detector(
 def _simulate(rig: Rig, shape: Shape, on_light: OnLight | None) -> Devices:
     from cgi_drivers.simulated.clock import VirtualClock, WallClock
     from cgi_drivers.simulated.devices import SimulatedDetector, SimulatedProjector
-    from cgi_drivers.simulated.engines import PlaneEngine, VideoEngine
+    from cgi_drivers.simulated.engines import engine_for
     from cgi_drivers.simulated.optics import Optics
     from cgi_drivers.simulated.scenes import frame_box
 
     screen, card, bench, mode = rig.projector, rig.detector, rig.simulator, rig.sync.mode
     assert isinstance(screen, ScreenSettings)
     assert isinstance(card, CardSettings)
-    engine = PlaneEngine(bench) if mode.shows_planes else VideoEngine(bench)
+    engine = engine_for(bench, planes=mode.shows_planes)
     channels = card.channels(sync=mode.has_sync_channel)
     optics = Optics(bench, engine, shape, frame_box(shape, screen, bench), channels, on_light)
     clock = WallClock() if bench.realtime else VirtualClock()

@@ -87,6 +87,10 @@ class RigTables(Table):
             raise ValueError(
                 "simulated and real devices share no light: make both kinds one or the other"
             )
+        if mode.shows_planes and detector.kind == SIMULATED and self.simulator.is_panel:
+            raise ValueError(
+                'a panel shows no bit planes: use mode = "markers", or display = "led"'
+            )
         if mode.has_sync_channel and isinstance(detector, VisaSettings):
             raise ValueError(f'a meter has no second channel for the {mode} mode: use "markers"')
         if (

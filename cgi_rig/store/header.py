@@ -45,15 +45,18 @@ class StopRule(Struct, frozen=True):
 
 
 class Segment(Struct, frozen=True):
-    """What one `acquire` or `resume` set the synchronizer up from. Its times begin at `start_s`."""
+    """What one `acquire` or `resume` set the synchronizer up from. Its times begin at `start_s`.
+
+    Those of format 1 were `trusting`: their patterns had few guards until a slip had been seen.
+    """
 
     rig: dict[str, Any]
     stream: CardStream | MeterStream
     period_s: float
     vsync: bool
-    allowance: float
     start_s: float
     screen_origin: tuple[int, int] | None = None
+    trusting: bool = False
 
 
 class Header(Struct, frozen=True, kw_only=True):

@@ -9,12 +9,15 @@ _VIEWS = (
     "CREATE TEMP VIEW trace AS SELECT id, sitting AS segment, start_s, host_s, channels, samples "
     "FROM main.trace",
     "CREATE TEMP VIEW sections AS SELECT id, sitting AS segment, "
-    "replace(kind, 'preamble', 'lead-in') AS kind, frames, flips_s, stride, rechecks FROM passages",
+    "replace(kind, 'preamble', 'lead-in') AS kind, frames, flips_s, 1 AS hold FROM passages",
 )
 _UPGRADE = (
     "ALTER TABLE trace RENAME COLUMN sitting TO segment",
     "ALTER TABLE passages RENAME COLUMN sitting TO segment",
     "ALTER TABLE passages RENAME TO sections",
+    "ALTER TABLE sections DROP COLUMN stride",
+    "ALTER TABLE sections DROP COLUMN rechecks",
+    "ALTER TABLE sections ADD COLUMN hold INTEGER NOT NULL DEFAULT 1",
     "UPDATE sections SET kind = 'lead-in' WHERE kind = 'preamble'",
     "ALTER TABLE readings ADD COLUMN channels BLOB",
     "DELETE FROM settings",
@@ -38,7 +41,9 @@ def upgraded_settings(old: dict[str, Any], db: sqlite3.Connection | None = None)
     """Those of a run file, or without `db` of an export."""
     new, patterns = dict(old), old["patterns"]
     segments = new.pop("sittings", None)
-    new["segments"] = [part | {"stream": _stream(part["stream"])} for part in segments or ()]
+    new["segments"] = [
+        part | {"stream": _stream(part["stream"]), "trusting": True} for part in segments or ()
+    ]
     new["stop_rule"] = new.pop("course", {})
     new["finished"] = old.get("finished", segments is None)
     new["trace"] = _stream(old["trace"]) if "trace" in old else None

@@ -81,11 +81,10 @@ def stored_chunks(run: Run, segment: int) -> Iterator[Chunk]:
 
 
 def stored_sections(run: Run, segment: int) -> Iterator[StoredSection]:
-    columns = "kind, frames, flips_s, stride, rechecks"
-    for kind, frames, flips, stride, rechecks in _rows(run, "sections", columns, segment):
+    for kind, frames, flips, hold in _rows(run, "sections", "kind, frames, flips_s, hold", segment):
         flips_s = np.frombuffer(flips, "<f8")
-        slots = np.frombuffer(frames, "<i8").reshape(len(flips_s), -1)
-        yield StoredSection(segment, kind, slots, flips_s, stride, rechecks)
+        slots = np.frombuffer(frames, "<i8").reshape(len(flips_s) // hold, -1)
+        yield StoredSection(segment, kind, slots, flips_s, hold)
 
 
 def _rows(run: Run, table: str, columns: str, segment: int) -> Iterator[Any]:

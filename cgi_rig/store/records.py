@@ -35,14 +35,16 @@ class StoredBlock:
 
 @dataclass(frozen=True)
 class StoredSection:
-    """Frames as they were scheduled and flipped: with the trace, all that the buckets came from."""
+    """Frames as they were scheduled and flipped: with the trace, all that the buckets came from.
+
+    Each frame was flipped `hold` times.
+    """
 
     segment: int
     kind: Literal["lead-in", "block"]
     frames: Array
     flips_s: Array
-    stride: int | None = None
-    rechecks: int = 0
+    hold: int = 1
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ CREATE TABLE readings (
 );
 CREATE TABLE sections (
     id INTEGER PRIMARY KEY, segment INTEGER NOT NULL, kind TEXT NOT NULL,
-    frames BLOB NOT NULL, flips_s BLOB NOT NULL, stride INTEGER, rechecks INTEGER NOT NULL
+    frames BLOB NOT NULL, flips_s BLOB NOT NULL, hold INTEGER NOT NULL DEFAULT 1
 );
 CREATE TABLE trace (
     id INTEGER PRIMARY KEY, segment INTEGER NOT NULL, start_s REAL NOT NULL, host_s REAL NOT NULL,

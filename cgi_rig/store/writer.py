@@ -197,10 +197,13 @@ class RunWriter:
             for section in sections:
                 frames, flips_s = section.frames.astype("<i8"), section.flips_s.astype("<f8")
                 self._db.execute(
-                    "INSERT INTO sections VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO sections VALUES (NULL, ?, ?, ?, ?, ?)",
                     (
-                        *(section.segment, section.kind, frames.tobytes(), flips_s.tobytes()),
-                        *(section.stride, section.rechecks),
+                        section.segment,
+                        section.kind,
+                        frames.tobytes(),
+                        flips_s.tobytes(),
+                        section.hold,
                     ),
                 )
             self._db.executemany(

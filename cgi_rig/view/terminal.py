@@ -50,7 +50,7 @@ class TerminalView:
         if progress.invalid:
             facts += f", {progress.invalid} shown again"
         if progress.slipping:
-            facts += ", checking every frame"
+            facts += ", guarding against slips"
         rounds = max(-(-progress.valid // progress.wanted), 1)  # more than one if it is continuous
         total = rounds * progress.wanted
         self._bar.update(self._task, completed=progress.valid, total=total, description=facts)

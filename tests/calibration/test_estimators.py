@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgi_calibration.hum import fit_hum
+from cgi_calibration.hum import Light
 from cgi_calibration.response import fit_gamma
 from cgi_calibration.signal import Signal, bin_edges
-from cgi_calibration.spikes import remove_spikes
-from cgi_calibration.timing import find_boundary, find_shift, fit_flips
+from cgi_calibration.slips import Evidence, lag_chances
+from cgi_calibration.spikes import find_spikes
+from cgi_calibration.timing import count_refreshes, find_boundary, fit_flips
+from cgi_calibration.track import Track
 
 TRAIN = np.repeat([1.6, 1.2, 0.0, 1.2], 8)
 
@@ -34,12 +36,30 @@ def test_the_boundary_is_between_frames_and_not_in_a_gap_within_one(late):
     assert find_boundary(binned) == pytest.approx(late / 32)
 
 
-@given(st.floats(5, 15))
-def test_a_shift_is_found_to_a_small_part_of_a_bin(shift):
-    signal = np.diff(np.clip(np.arange(61.0), 10 + shift, 30 + shift))
-    assert find_shift(signal, np.repeat([-1, 1, -1], [10, 20, 10])) == pytest.approx(
-        shift, abs=0.02
-    )
+def test_a_host_that_wakes_late_has_missed_no_refresh():
+    flips_s = (np.arange(12) + np.array([0, 0, 0.7, 0, 0, 0, 1, 1, 1, 1.6, 1, 1])) / 60
+    assert list(np.diff(count_refreshes(flips_s, 1 / 60))) == [1] * 5 + [2] + [1] * 5
+
+
+@given(st.integers(0, 99))
+def test_the_chances_of_the_lags_add_up_and_follow_the_evidence(seed):
+    lags = np.where(np.arange(30) < np.random.default_rng(seed).integers(5, 25), 1, 2)
+    density = np.where(lags[:, None] == np.arange(4), 1, 1e-3)
+    chances = lag_chances(Evidence(density, density, density), 0.01)
+    assert np.allclose(chances.sum(axis=1), 1)
+    assert np.array_equal(chances.argmax(axis=1), lags)
+
+
+@pytest.mark.parametrize("wander", [0, 3])
+def test_a_track_knows_how_well_it_foretells(wander):
+    rng, times_s = np.random.default_rng(0), np.arange(400) / 4
+    values = 0.5 * times_s + wander * np.cumsum(rng.normal(size=400)) + rng.normal(size=400)
+    track, sigmas = Track(times_s[:30], values[:30], 0.01), []
+    for k in range(30, 400):
+        level, variance = track.at(times_s[k : k + 1])
+        sigmas.append((values[k] - level) / np.sqrt(variance))
+        track.add(times_s[k : k + 1], values[k : k + 1])
+    assert np.std(sigmas) == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.parametrize(
@@ -55,19 +75,22 @@ def test_hum_is_measured_under_bright_frames(line_hz, refresh_hz):
         / (2 * np.pi * line_hz)
     )
     binned = np.outer(rng.random(60), TRAIN) + hum + rng.normal(0, 1e-4, hum.shape)
-    fitted = fit_hum(binned, edges_s, TRAIN)
-    assert np.abs((fitted.means(edges_s) - hum).mean(axis=1)).max() < 2e-4
-    assert not fit_hum(binned - hum, edges_s, TRAIN).lines_hz.size
+    shapes = np.linalg.qr(np.column_stack([TRAIN, np.ones(32)])).Q
+
+    def fitted(binned):
+        light = Light(Signal(binned.ravel(), 32 * refresh_hz))
+        return light.refitted(edges_s[:, 0], 1 / refresh_hz, shapes, 2)
+
+    assert np.abs((fitted(binned).means(edges_s) - binned + hum).mean(axis=1)).max() < 2e-4
+    assert not fitted(binned - hum).hum.present
 
 
-def test_a_spike_is_found_and_left_out_of_its_frames_level():
+def test_a_spike_is_found():
     rng = np.random.default_rng(0)
     levels = rng.uniform(0.4, 0.6, 40)
     binned = np.outer(levels, TRAIN) + rng.normal(0, 1e-3, (40, 32))
     binned[7, 3:5] += 0.5
-    mended, spiked = remove_spikes(binned, TRAIN, 1e-4)
-    assert list(np.flatnonzero(spiked)) == [7]
-    assert np.allclose(mended, levels, atol=1e-3)
+    assert list(np.flatnonzero(find_spikes(binned, TRAIN, 1e-4, 20))) == [7]
 
 
 @given(st.floats(0.5, 3))

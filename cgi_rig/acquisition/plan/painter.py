@@ -12,12 +12,12 @@ from cgi_calibration.stimuli import half_frame
 from cgi_drivers import Frame, planes
 from cgi_drivers.sequence import FrameSequence
 from cgi_rig.acquisition.report import Playback
-from cgi_rig.acquisition.schedule import HALVES, WHITE
+from cgi_rig.acquisition.schedule import DIM_GREY, DIMMED, HALVES, WHITE
 from cgi_rig.patterns import Patterns
 from cgi_rig.patterns.source import Array
 
-_BLOCKS_KEPT = 3  # the one before, whose patterns may be rechecked; this one; and the next
-_UNIFORM_FRAMES = 8
+_BLOCKS_KEPT = 3  # the one before, whose patterns may be shown again; this one; and the next
+_UNIFORM_FRAMES = 16
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Painter:
         if len(slots) == 1 and slots[0] < 0:
             return np.full(shape, -1 - slots[0], dtype=np.uint8)
         shown = slots[slots >= 0]
-        light = source.render(self.patterns.rows[shown // 2])
+        light = source.render(self.patterns.rows[shown % DIMMED // 2])
         inverse = (shown % 2).astype(np.uint8)[:, None, None]
         if not source.binary and self.inverse_table is not None:
             return np.asarray(
@@ -44,7 +44,9 @@ class Painter:
         if not source.binary:
             return np.asarray(np.rint(255 * abs(inverse - light)[0] ** (1 / gamma)), dtype=np.uint8)
         if len(slots) == 1:
-            return np.asarray((light ^ inverse)[0] * np.uint8(255))
+            return np.asarray(
+                (light ^ inverse)[0] * np.uint8(DIM_GREY if shown[0] >= DIMMED else 255)
+            )
         bits = np.empty((len(slots), *shape), dtype=np.uint8)
         bits[slots < 0] = (slots[slots < 0] == WHITE)[:, None, None]
         bits[slots >= 0] = light ^ inverse

@@ -15,7 +15,7 @@ from cgi_drivers.sequence import Player
 from cgi_drivers.settings import ScreenSettings
 from cgi_rig.acquisition.modes import Setup, set_up
 from cgi_rig.acquisition.plan.painter import Painter, painting_ahead
-from cgi_rig.acquisition.plan.planner import Guide, Planner, recheck_allowance
+from cgi_rig.acquisition.plan.planner import Guide, Planner
 from cgi_rig.acquisition.resuming import check_same_bench, shown_and_missing
 from cgi_rig.acquisition.run.presenter import Links, Presenter, RecorderEndedError
 from cgi_rig.acquisition.run.reader import Quiet, Reader
@@ -101,15 +101,12 @@ def record(
 
 
 def _segment(experiment: Experiment, devices: Devices) -> Segment:
-    patterns, earlier = experiment.patterns, experiment.earlier
-    # A scene that moves would contradict a second showing.
-    frames = 0 if experiment.stop_rule.continuous else len(patterns) * (1 + patterns.paired)
+    earlier = experiment.earlier
     return Segment(
         experiment.rig.tables(),
         devices.detector.stream,
         devices.projector.period_s,
         devices.projector.vsync,
-        allowance=frames and recheck_allowance(frames),
         start_s=raw.trace_end_s(earlier) if earlier else 0.0,
         screen_origin=devices.screen_origin,
     )
@@ -120,7 +117,8 @@ def _planner(experiment: Experiment, setup: Setup, guide: Guide | None) -> Plann
     frame_bytes = patterns.shape[1] * patterns.shape[2] * (3 if setup.mode.shows_planes else 1)
     longest = min(setup.layout.longest, _BLOCK_BYTES // frame_bytes)
     layout = replace(setup.layout, longest=min(longest, guide.longest_block) if guide else longest)
-    planner = Planner(layout, len(patterns), paired=patterns.paired, endless=endless)
+    lead_in = setup.synchronizer.lead_in
+    planner = Planner(layout, lead_in, len(patterns), paired=patterns.paired, endless=endless)
     if earlier := experiment.earlier:
         planner.go_on_from(*((len(earlier), []) if endless else shown_and_missing(earlier)))
     return planner

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cgi_calibration.alignment import MOST_CLOCK_ERROR
 from cgi_drivers import Chunk
 
-_CLOCK_ERROR = 0.007  # the most that the synchronizer learns from the light
 _FROM_S, _UNTIL_S = 1.0, 10.0
 _LEAST_CHUNKS = 8
 
@@ -26,5 +26,5 @@ class Pace:
         taken_s, host_s = np.cumsum(self._counts) / self.rate_hz, np.array(self._host_s)
         line = np.polyfit(host_s - host_s[0], taken_s, 1)
         scatter_s = np.ptp(taken_s - np.polyval(line, host_s - host_s[0]))
-        wrong = (abs(line[0] - 1) - _CLOCK_ERROR) * span_s > 2 * scatter_s
+        wrong = (abs(line[0] - 1) - MOST_CLOCK_ERROR) * span_s > 2 * scatter_s
         return float(line[0] * self.rate_hz) if wrong else None

@@ -16,7 +16,6 @@ from cgi_rig.acquisition.plan.planner import Guide, Planner
 from cgi_rig.acquisition.report import Playback, Report
 from cgi_rig.acquisition.run.reader import Quiet, Reader
 from cgi_rig.acquisition.schedule import BLACK, Block, LeadIn, Shown
-from cgi_rig.patterns.source import Array
 
 # A report is used once it is this long overdue, never sooner, so that a seed fixes a simulated run.
 _REPORT_DELAY_S = 0.15
@@ -48,9 +47,9 @@ class Links:
 class Presenter:
     def __init__(self, player: Player, planner: Planner, playback: Playback, links: Links) -> None:
         self._player, self._planner, self._playback, self._links = player, planner, playback, links
-        self._unreported: deque[Shown] = deque()
+        self._unreported: deque[tuple[LeadIn | Block, float]] = deque()
         self._delay_s = _REPORT_DELAY_S
-        self._black = self._prepare(np.array([[BLACK]])).result().frames
+        self._black = links.prepare(np.array([[BLACK]]), playback).result().frames
         self._marker_flips_s: list[float] = []
 
     @property
@@ -73,8 +72,7 @@ class Presenter:
                 )
             if stopping():
                 planner.wind_up()
-            locking = any(isinstance(shown.section, LeadIn) for shown in self._unreported)
-            waiting = locking or len(self._unreported) >= _MOST_UNREPORTED
+            waiting = len(self._unreported) >= _MOST_UNREPORTED
             if (section := None if waiting else planner.next_section()) is None:
                 if not (self._unreported or planner.wants_more):
                     return
@@ -82,18 +80,18 @@ class Presenter:
                 continue
             sequence = self._when_ready(section)
             if likely := planner.likely_section():
-                self._prepare(likely.frames)
+                self._prepare(likely)
             if isinstance(section, Block):
                 end_s = end_s if seconds is None else min(end_s, self._flipped_s + seconds)
                 shown = self._show_block(section, sequence, stopping)
             else:
-                shown = Shown(section, np.array(self._play(sequence)))
-            self._unreported.append(shown)
+                shown, self._marker_flips_s = Shown(section, np.array(self._play(sequence))), []
+            self._unreported.append((shown.section, self._flipped_s))
             self._links.publish(shown)
 
     def _when_ready(self, section: LeadIn | Block) -> FrameSequence:
         """If painting is slower than showing, the screen is black between blocks, never in one."""
-        sequence = self._prepare(section.frames)
+        sequence = self._prepare(section)
         while not self._in_time(sequence):
             self._idle()
         return sequence.result()
@@ -102,27 +100,20 @@ class Presenter:
         self, block: Block, sequence: FrameSequence, stopping: Callable[[], bool]
     ) -> Shown:
         """If told to stop, close the block early, so that what it has shown is not lost."""
-        marker, flips_s = block.marker_frames, self._marker_flips_s
+        marker, flips_s = block.marker_frames * block.hold, self._marker_flips_s
+        flips_s = flips_s if len(flips_s) == marker else []  # one of another hold will not serve
         flips_s += self._play(sequence.part(len(flips_s), -marker), stopping)
         if stopping():
-            block = block.cut_short(len(flips_s))
-        flips_s += self._play(sequence.part(len(flips_s), len(block.frames) - marker))
-        if block.stride:
-            self._hear_reports()
-            if (longer := self._planner.with_rechecks(block)) is not block:
-                rechecks = self._prepare(longer.frames[len(flips_s) : -marker])
-                if self._in_time(rechecks):
-                    block, flips_s = longer, flips_s + self._play(rechecks.result())
-                else:
-                    self._planner.put_back(longer.patterns[len(block.patterns) :])
-        flips_s += self._play(sequence.part(len(flips_s) - len(block.frames)))
+            block = block.cut_short(-(-len(flips_s) // block.hold))
+        flips_s += self._play(sequence.part(len(flips_s), len(block.frames) * block.hold - marker))
+        flips_s += self._play(sequence.part(-marker))
         self._marker_flips_s = flips_s[-marker:]
         return Shown(block, np.array(flips_s))
 
     def _hear_reports(self) -> None:
         while self._unreported:
-            shown = self._unreported[0]
-            overdue_s = self._flipped_s - shown.flips_s[-1] - self._playback.reach_s(shown)
+            section, ended_s = self._unreported[0]
+            overdue_s = self._flipped_s - ended_s - self._playback.reach_s(section)
             if overdue_s < self._delay_s:
                 return
             report = self._links.reader.wait_for(self._links.reports)
@@ -136,8 +127,8 @@ class Presenter:
             self._playback = report.playback
             self._planner.hear(report)
 
-    def _prepare(self, slots: Array) -> Future[FrameSequence]:
-        return self._links.prepare(slots, self._playback)
+    def _prepare(self, section: LeadIn | Block) -> Future[FrameSequence]:
+        return self._links.prepare(np.repeat(section.frames, section.hold, axis=0), self._playback)
 
     def _in_time(self, sequence: Future[FrameSequence]) -> bool:
         spare_s = _SPARE_SHARE * self._player.projector.period_s

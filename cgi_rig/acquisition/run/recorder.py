@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from cgi_calibration.diagnosis import diagnose
 from cgi_drivers import CardStream, Chunk
@@ -20,13 +20,13 @@ _log = logging.getLogger(__name__)
 
 _HOPELESS_S = 30.0
 _HOPELESS_FRAMES = 200
+_MOSTLY_LATE = 0.1
 
 _REMEDIES: dict[str, str] = {
     Reason.LATE_FLIP: "The computer cannot keep up with the projector: close other programs, or "
     "lower the refresh rate.",
     Reason.CLIPPED: "The detector clips: turn its gain down a step.",
     Reason.TRIGGER: "Check the trigger line's cable and earth.",
-    Reason.COUNTER: "Check that the patch's diode is in place and shaded from the patterns.",
     Reason.SLOW_METER: "Its replies have slowed since the start: put it on a fixed range, or raise "
     "integration_ms under [sync].",
     Reason.SPIKE: "The signal is full of spikes: check the detector's cable, earth and supply.",
@@ -39,7 +39,7 @@ _SLIP_REMEDY = (
 
 @dataclass(frozen=True)
 class Progress:
-    """Readings stored so far. `slipping` says that the rig is being checked frame by frame."""
+    """Readings stored so far. `slipping` says that the display has lately slipped."""
 
     valid: int
     invalid: int
@@ -94,20 +94,21 @@ class Recorder:
         if isinstance(event, Chunk):
             self._chunks.append(self._stored_chunk(event))
         else:
-            section, shown = event.section, (event.section.frames, event.flips_s)
+            section, flips_s = event.section, event.flips_s
+            assert flips_s is not None
+            kind: Literal["block", "lead-in"] = "block" if isinstance(section, Block) else "lead-in"
             self._sections.append(
-                StoredSection(self._number, "block", *shown, section.stride, section.rechecks)
-                if isinstance(section, Block)
-                else StoredSection(self._number, "lead-in", *shown)
+                StoredSection(self._number, kind, section.frames, flips_s, section.hold)
             )
         for report in self._synchronizer.add(event):
             yield report
             self._slipping = report.slipping
-            self._commit(report.settled)
+            self._commit([report.block] if report.block else [])
             self._check_hope(report)
 
     def finish(self) -> None:
-        self._commit(self._synchronizer.finish())
+        """Keep the last of the trace."""
+        self._commit([])
 
     def _stored_chunk(self, chunk: Chunk) -> StoredChunk:
         if isinstance(stream := self._segment.stream, CardStream):
@@ -142,9 +143,9 @@ class Recorder:
             self._on_progress(Progress(**asdict(tally), slipping=self._slipping))
 
     def _check_hope(self, report: Report) -> None:
-        self._fruitless_frames += report.frames
+        self._fruitless_frames += report.refreshes // report.guard.hold
         self._fruitless_s += report.seconds
-        for block in report.settled:
+        if block := report.block:
             self._fruitless_reasons.update(reason for reason in block.reasons if reason)
             if block.valid.any():
                 self._fruitless_frames, self._fruitless_s = 0, 0.0
@@ -153,7 +154,11 @@ class Recorder:
             reason = max(
                 self._fruitless_reasons, key=self._fruitless_reasons.__getitem__, default=""
             )
+            vitals = self._synchronizer.watch.vitals
+            reason = (
+                Reason.LATE_FLIP if vitals.late_flips > _MOSTLY_LATE * vitals.frames else reason
+            )
             raise BenchError(
                 f"No reading has been valid for {self._fruitless_s:.0f} s, mostly because of "
-                f"“{reason or Reason.UNCONFIRMED}”. {_REMEDIES.get(reason, _SLIP_REMEDY)}"
+                f"“{reason or Reason.NO_MARKER}”. {_REMEDIES.get(reason, _SLIP_REMEDY)}"
             )

@@ -1,115 +1,118 @@
 """The dark level, the lamp's level and the noise, followed through the black and white frames."""
 
-from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
+from cgi_calibration.estimate import Estimate, mean_of, usual
 from cgi_calibration.signal import Array
+from cgi_calibration.track import Track
+from cgi_rig.acquisition.schedule import BLACK, DIM, MARKER, WHITE
 from cgi_rig.acquisition.sync.locator import Levels
 
-_POINTS_KEPT = 48
-_NOISE_MEMORY = 128
-_OUTLIER = 55.0  # times the median square: five standard deviations
-_FEW = 4.0  # a variance from few values may be far too low
 _JUMP_SIGMAS = 7.0
-_SMALLEST_JUMP = 0.005  # of the contrast
-_TRACKING_ERROR = 3e-5  # of a level: what straight lines miss of a lamp's curve
+_SMALLEST_JUMP = 0.01  # of the contrast
+_LEAST_NOISE = 1e-6  # of the contrast
 
 
-class _Track:
-    """A slow level seen now and then through noise, with that noise measured along the way."""
+@dataclass(frozen=True)
+class Shares:
+    """Levels from 0 for black to 1 for white, with two parts of their variance.
 
-    def __init__(self) -> None:
-        self._points: deque[tuple[float, float, int]] = deque(maxlen=_POINTS_KEPT)
-        self._squares: deque[float] = deque(maxlen=_NOISE_MEMORY)
+    Only `near` is left in the difference from a neighbour. `dark` and `lamp` are the doubts about
+    those two levels, which neighbours share; the lamp's is for a level of 1.
+    """
 
-    @property
-    def variance(self) -> float:
-        squares = np.array(self._squares)
-        usual = squares[squares <= _OUTLIER * np.median(squares)]
-        return float(usual.mean()) * (1 + _FEW / len(usual))
-
-    @property
-    def latest_s(self) -> float:
-        return self._points[-1][0] if self._points else -np.inf
-
-    def add(self, times_s: Array, volts: Array) -> None:
-        self._points.append((float(times_s.mean()), float(volts.mean()), len(volts)))
-        self._squares.extend(np.diff(volts) ** 2 / 2)
-
-    def jumped(self, least_v: float) -> bool:
-        """Whether the latest step is out of keeping with the noise, and with the steps before."""
-        when, volts, _ = np.array(self._points).T
-        rate = np.median(np.diff(volts) / np.diff(when))
-        *earlier, latest = np.abs(np.diff(volts) - rate * np.diff(when))
-        usual_v = max(np.sqrt(self.variance), np.median(earlier))
-        return bool(latest > max(least_v, _JUMP_SIGMAS * usual_v))
-
-    def at(self, times_s: Array) -> Array:
-        """The line through as many of the latest points as one line can explain.
-
-        A steady level is averaged for long, so that its flicker stays out of the readings, and a
-        restless one is followed from marker to marker.
-        """
-        when, volts, weights = np.array(self._points)[::-1].T
-        when, rise = when - when[0], volts - volts[0]
-        sums = np.cumsum(weights * [when**0, when, rise, when**2, when * rise, rise**2], axis=1)
-        mean_when, mean_rise = sums[1:3, 1:] / sums[0, 1:]
-        spread = sums[3, 1:] - sums[1, 1:] * mean_when
-        slope = (sums[4, 1:] - sums[1, 1:] * mean_rise) / spread
-        misfit = sums[5, 1:] - sums[2, 1:] * mean_rise - slope**2 * spread
-        spare = np.arange(len(slope))
-        explained = (misfit <= self.variance * (spare + 4 * np.sqrt(2 * spare))) | (spare == 0)
-        best = np.flatnonzero(explained)[-1]
-        since_s = times_s - self.latest_s - mean_when[best]
-        return np.asarray(volts[0] + mean_rise[best] + slope[best] * since_s)
+    values: Array
+    near: Array
+    dark: Array
+    lamp: Array
 
 
 class Baseline:
-    """Turns volts into buckets: the dark level taken off, and scaled to the lamp at the start."""
+    """`white_bucket` is the bucket of a white frame, with the lamp as it was at the start."""
+
+    _dark: Track
+    _lamp: Track
 
     def __init__(self, step_v: float, white_bucket: float) -> None:
-        self._step_v, self._samples = step_v, 0.0
-        self._dark, self._white = _Track(), _Track()
+        self._step_v, self._apart_s, self._jumped = step_v, 0.0, False
         self.dark_v, self.contrast_v, self.white_bucket = 0.0, 0.0, white_bucket
+        self._dims: list[float] = []
 
-    def restart(self, levels: Levels, white: Array, samples_a_level: float) -> None:
+    def restart(self, levels: Levels, slots: Array, samples_a_level: float) -> None:
         """Begin anew from a lead-in. The buckets keep their scale."""
-        self._dark, self._white, self._samples = _Track(), _Track(), samples_a_level
-        for track, alike in ((self._dark, ~white), (self._white, white)):
-            clean = alike & ~levels.spiked
-            for part in np.array_split(np.flatnonzero(clean if clean.sum() >= 6 else alike), 3):
-                track.add(levels.slots.centres_s[part], levels.volts[part])
-        self.dark_v = float(np.median(levels.volts[~white]))
-        self.contrast_v = float(np.median(levels.volts[white])) - self.dark_v
+        times_s, volts = levels.slots.centres_s, levels.volts
+        blacks, whites = (_usual_ones(levels, slots == slot) for slot in (BLACK, WHITE))
+        self.dark_v = float(np.median(volts[blacks]))
+        self.contrast_v = float(np.median(volts[whites])) - self.dark_v
         self.white_bucket = self.white_bucket or self.contrast_v
-
-    def add(self, levels: Levels, white: Array) -> bool:
-        """Take in some black and white slots. Returns whether the light has jumped since the last.
-
-        The marker that a block shares with the one before is not taken twice.
-        """
-        clean = ~(levels.spiked | levels.clipped)
-        blacks, whites = clean & ~white, clean & white
-        if not (blacks.any() and whites.any() and levels.slots.centres_s[0] > self._white.latest_s):
-            return False
-        self._dark.add(levels.slots.centres_s[blacks], levels.volts[blacks])
-        self._white.add(levels.slots.centres_s[whites], levels.volts[whites])
-        self.dark_v = float(levels.volts[blacks].mean())
-        self.contrast_v = float(levels.volts[whites].mean()) - self.dark_v
-        least_v = _SMALLEST_JUMP * self.contrast_v
-        return self._dark.jumped(least_v) or self._white.jumped(least_v)
-
-    def buckets(self, times_s: Array, volts: Array) -> tuple[Array, Array]:
-        """Each frame's bucket, and its noise: the detector's, and flicker that grows with light."""
-        dark_v = self._dark.at(times_s)
-        contrast_v = np.maximum(self._white.at(times_s) - dark_v, self.contrast_v / 4)
-        share = (volts - dark_v) / contrast_v
-        dark_variance = self._dark.variance
-        flicker_variance = max(self._white.variance - dark_variance, 0)
+        self._apart_s = float(np.diff(times_s).min())
         # Averaging removes the converter's steps only where noise stirs them.
-        stirring = dark_variance * self._samples / self._step_v**2 if self._step_v else 0.0
-        rounding = self._step_v**2 / 12 * np.exp(-4 * np.pi**2 * stirring)
-        variance = dark_variance + rounding + flicker_variance * share**2
-        noise = np.hypot(np.sqrt(variance) / contrast_v, _TRACKING_ERROR * share)
-        return self.white_bucket * share, self.white_bucket * noise
+        stirring = np.var(volts[blacks]) * samples_a_level / (self._step_v**2 or 1.0)
+        rounding = self._step_v * np.exp(-2 * np.pi**2 * stirring) / np.sqrt(12)
+        least = max(rounding, _LEAST_NOISE * self.contrast_v)
+        self._dark = Track(times_s[blacks], volts[blacks], least)
+        self._lamp = Track(
+            times_s[whites], volts[whites] - self._dark.at(times_s[whites])[0], least
+        )
+        self._dims = []
+        self._see_dims(levels.select((slots == DIM) & ~levels.spoilt))
+
+    @property
+    def dim(self) -> Estimate | None:
+        """A dimmed white's share of the light."""
+        return mean_of(np.array(self._dims)) if len(self._dims) > 2 else None
+
+    def near_noise(self, shares: Array) -> Array:
+        dark, lamp = (track.near_variance(self._apart_s) for track in (self._dark, self._lamp))
+        return np.asarray(np.sqrt(dark + max(lamp - dark, 0) * shares**2) / self.contrast_v)
+
+    def follow(self, levels: Levels, slots: Array) -> Array:
+        """Take in uniform frames. Returns which of them were not as the earlier ones foretold."""
+        times_s, shares = levels.slots.centres_s, self.shares(levels)
+        misses = shares.values - (slots == WHITE)
+        spreads = np.sqrt(shares.near + shares.dark + shares.lamp * (slots == WHITE))
+        odd = (np.abs(misses) > np.maximum(_JUMP_SIGMAS * spreads, _SMALLEST_JUMP)) & (slots != DIM)
+        self._add(levels.select(~odd), slots[~odd], jump=False)
+        if not odd.any():
+            self._see_dims(levels.select(slots == DIM))
+            self._jumped &= len(slots) <= len(MARKER)
+        return np.asarray(odd)
+
+    def go_on_from(self, levels: Levels, slots: Array) -> None:
+        """A marker after a jump. A second jump at once says that the light is restless."""
+        self._add(levels, slots, jump=not self._jumped)
+        self._jumped = True
+
+    def shares(self, levels: Levels) -> Shares:
+        times_s = levels.slots.centres_s
+        (dark_v, dark), (contrast_v, lamp) = self._dark.at(times_s), self._lamp.at(times_s)
+        contrast_v = np.maximum(contrast_v, self.contrast_v / 4)
+        values = (levels.volts - dark_v) / contrast_v
+        dark, lamp = (
+            np.maximum(variance - track.near_variance(self._apart_s), 0) / contrast_v**2
+            for variance, track in ((dark, self._dark), (lamp, self._lamp))
+        )
+        return Shares(values, self.near_noise(values) ** 2, dark, lamp)
+
+    def _add(self, levels: Levels, slots: Array, *, jump: bool) -> None:
+        times_s, volts = levels.slots.centres_s, levels.volts
+        for track, slot in ((self._dark, BLACK), (self._lamp, WHITE)):
+            # The marker that a block shares with the one before is not taken twice.
+            if (alike := (slots == slot) & (times_s > track.latest_s + self._apart_s / 2)).any():
+                values = volts[alike] - (track is self._lamp) * self._dark.at(times_s[alike])[0]
+                by = np.mean(values - track.at(times_s[alike])[0]) if jump else 0.0
+                track.add(times_s[alike], values, after_jump_by=float(by))
+        self.dark_v, self.contrast_v = (
+            float(track.at(np.array([track.latest_s]))[0][0]) for track in (self._dark, self._lamp)
+        )
+
+    def _see_dims(self, levels: Levels) -> None:
+        self._dims = [*self._dims, *self.shares(levels).values][-1000:]
+
+
+def _usual_ones(levels: Levels, alike: Array) -> Array:
+    clean = np.flatnonzero(alike & ~levels.spoilt)
+    rows = clean if len(clean) >= 6 else np.flatnonzero(alike)
+    return np.asarray(rows[usual(levels.volts[rows])])

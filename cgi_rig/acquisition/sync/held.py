@@ -1,8 +1,11 @@
 """With no vsync, or with a meter: each frame is held by the clock, and read once it has settled."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from cgi_calibration.spikes import MAD_TO_SIGMA
+from cgi_calibration.estimate import MAD_TO_SIGMA
+from cgi_calibration.traits import Traits
 from cgi_rig.acquisition.report import MAX_LAG_S, Reason
 from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, LeadIn
 from cgi_rig.acquisition.sync import lead_in as checks
@@ -26,14 +29,17 @@ class HeldLocator:
     most that a calibration allows.
     """
 
+    satisfied = True
+
     def __init__(
         self,
         trace: Trace,
+        lead_in: LeadIn,
         period_s: float,
         integration_s: float,
         lag_s: float | None = None,
     ) -> None:
-        self.trace, self._period_s = trace, period_s
+        self.trace, self.lead_in, self._period_s = trace, lead_in, period_s
         meter = trace.stream if isinstance(trace, MeterTrace) else None
         self._turn_s, stale_s = (meter.reading_s, meter.stale_s) if meter else (period_s, 0.0)
         self._spans_wanted = max(1, round(integration_s / self._turn_s))
@@ -58,6 +64,9 @@ class HeldLocator:
         signs, hold_s = checks.signs_of(lead_in.frames), self.hold_s
         spans = self.trace.spans(flips_s[0], flips_s[-1] + hold_s + MAX_LAG_S, self._period_s)
         lag_s, match = _find_lag(spans, flips_s, signs)
+        if match < 0:
+            self.trace.polarity *= -1
+            spans, match = replace(spans, volts=-spans.volts), -match
         self._wait_s = max(_LAG_HEADROOM * lag_s, self._least_s) + self._margin_s
         # If the lag is longer than was allowed for, each frame's light also ends that much later.
         until_s = flips_s + hold_s + max(0.0, lag_s - self._margin_s)
@@ -65,39 +74,30 @@ class HeldLocator:
         plain = (signs != 0) & ~levels.spiked
         checks.check_clipping(clipped, self.trace)
         white = checks.seen_white(levels.volts, signs)
-        dark, contrast = checks.check_contrast(
-            levels.volts[signs != 0], white[signs != 0], match, self.trace
-        )
+        checks.check_contrast(levels.volts[signs != 0], white[signs != 0], match, self.trace)
         if plain.sum() < 0.7 * len(plain) or np.any(white[plain] != (signs > 0)[plain]):
             raise BenchError(
                 "The detector's readings come too irregularly to be matched with the frames: close "
                 "other programs, or raise integration_ms under [sync]."
             )
-        probed = (levels.volts - dark) / contrast, lead_in.frames[:, 0]
-        gamma, half_sum = checks.measure_gamma(*probed), checks.measure_half_sum(*probed)
-        return Lock(levels.select(plain), white[plain], gamma=gamma, half_sum=half_sum)
+        traits = Traits(inverted=self.trace.polarity < 0)
+        return Lock(levels, lead_in.frames[:, 0], traits=traits)
 
     def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located:
         spans = self.trace.spans(flips_s[0], flips_s[-1] + self.reach_s, self._period_s)
         levels, _ = self._levels(spans, flips_s + self._wait_s, flips_s + self.hold_s)
-        ends = block.markers
-        found = tuple(
-            e for e in ends if checks.is_marker(levels.mended[e], MARKER == WHITE, contrast_v)
-        )
-        reason = None if len(found) == len(ends) else Reason.NO_MARKER
+        found = [
+            levels.spiked[end].any()
+            or checks.is_marker(levels.volts[end], MARKER == WHITE, contrast_v)
+            for end in block.markers
+        ]
+        reason = None if all(found) else Reason.NO_MARKER
         if (
             np.median(spans.ends_s - spans.starts_s) > self._window_s / 2
             and levels.spiked.mean() > 0.25
         ):
             reason = Reason.SLOW_METER
-        return Located(
-            levels,
-            float(flips_s[0]),
-            float(flips_s[-1]) + self.hold_s,
-            found,
-            reason,
-            lost=not found,
-        )
+        return Located(levels, reason, lost=not any(found))
 
     def _levels(self, spans: Spans, starts_s: Array, stops_s: Array) -> tuple[Levels, Array]:
         """A frame counts as spiked if its light was still changing, or if no span fitted it."""
@@ -108,27 +108,28 @@ class HeldLocator:
             slice(min(first, stop - 1), stop) for first, stop in zip(firsts, stops, strict=True)
         ]
         volts = np.array([spans.volts[part].mean() for part in used])
-        mended = np.array([np.median(spans.volts[part]) for part in used])
         clipped = np.array([spans.clipped[part].mean() for part in used])
 
         # Brighter frames ripple more, so each frame is compared with the white ones too.
         ripple = np.array([np.ptp(spans.volts[part]) for part in used])
         usual = np.quantile(ripple, 0.75) / MAD_TO_SIGMA
-        unsteady = ripple > _UNSTEADY_SIGMAS * usual + _UNSTEADY_SHARE * np.ptp(mended)
+        unsteady = ripple > _UNSTEADY_SIGMAS * usual + _UNSTEADY_SHARE * np.ptp(
+            np.quantile(volts, [0.05, 0.95])
+        )
         times_s = np.array([spans.starts_s[part][0] + spans.ends_s[part][-1] for part in used]) / 2
         slots = Slots(times_s, self._spans_wanted * self._turn_s)
-        return Levels(slots, volts, mended, missed | unsteady, clipped > 0), clipped
+        return Levels(slots, volts, missed | unsteady, clipped > 0), clipped
 
 
 def _find_lag(spans: Spans, flips_s: Array, signs: Array) -> tuple[float, float]:
-    """The lag at which the light fits the frames best, and how well, from 0 to 1."""
+    """The lag at which the light fits the frames best, and how well, from −1 to 1."""
     lags_s = np.arange(0, MAX_LAG_S, _LAG_STEP_S)
     times_s = (spans.starts_s + spans.ends_s) / 2
     expected = signs[np.searchsorted(flips_s, times_s - lags_s[:, None]).clip(1) - 1]
     light = spans.volts - spans.volts.mean()
     expected = expected - expected.mean(axis=1, keepdims=True)
-    fits = expected @ light / np.linalg.norm(expected, axis=1)
-    lag_s = float(lags_s[fits >= fits.max() - 1e-3 * abs(fits.max())].mean())
+    fits = np.abs(expected @ light) / np.linalg.norm(expected, axis=1)
+    lag_s = float(lags_s[fits >= 0.999 * fits.max()].mean())
     return lag_s, _match(spans, flips_s + lag_s, signs)
 
 

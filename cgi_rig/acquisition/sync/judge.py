@@ -1,189 +1,138 @@
-"""Deciding which readings are valid, and keeping a block waiting while there is doubt."""
+"""Turning a block's levels into readings, and deciding which of them are valid."""
 
-from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
+from cgi_calibration.estimate import Estimate
 from cgi_calibration.signal import Array
 from cgi_rig.acquisition.report import Reason
-from cgi_rig.acquisition.schedule import WHITE, Block
-from cgi_rig.acquisition.sync import signs
-from cgi_rig.acquisition.sync.locator import Located
+from cgi_rig.acquisition.schedule import BLACK, DIMMED, WHITE, Block
+from cgi_rig.acquisition.sync.baseline import Shares
+from cgi_rig.acquisition.sync.guards import Guards
+from cgi_rig.acquisition.sync.locator import Levels
 from cgi_rig.store.records import StoredBlock
 
-CALM_FRAMES = 20_000  # without an unseen slip, before a rig is trusted again
+_SUM_SIGMAS = 4.5
+_PAIRS_FOR_MEDIAN = 9
 _AGREE_SIGMAS = 4.0
-_QUIET = 3e-4  # noise over the white level
+_GREY_SUM_SLACK = 0.01  # of white: greys are only as linear as the gamma is right
 _GREY_SLACK = 3e-4  # of white: hum is fitted less well under the pulse trains of greys
-_FEW_EQUAL = 0.25
 
 
 @dataclass(frozen=True)
 class Measured:
-    """A block with, for each frame, its bucket, that without spikes, and its noise."""
+    """A block, with for each slot its level, its share of white and the risk that it is another's.
+
+    `seen` are the black and white slots that were found, and `odd` those of them that were not as
+    foretold. A `reason` is against the whole block.
+    """
 
     block: Block
-    located: Located
-    buckets: Array
-    mended: Array
-    noise: Array
-    white_bucket: float
-    light_jumped: bool
-    slack: float = 0.0
+    levels: Levels
+    shares: Shares
+    risks: Array
+    seen: Array
+    odd: Array
+    reason: Reason | None
 
-    def sighting(self, row: int) -> _Sighting:
-        places = self.block.places[row]
-        return _Sighting(
-            self.buckets[places], self.noise[places], signs.leak(self.mended)[places] + self.slack
+    def undimmed(self, dim: Estimate | None, crosstalk: float) -> Measured:
+        """With the shares that the patterns have in full light, and all that is in their noise."""
+        shares, steps = self.shares, np.diff(np.pad(self.shares.values, 1, "edge"))
+        values, near = (
+            shares.values,
+            shares.near + crosstalk**2 * (steps[1:] ** 2 + steps[:-1] ** 2),
         )
-
-
-@dataclass(frozen=True)
-class _Sighting:
-    buckets: Array
-    noise: Array
-    leak: Array
-
-    def disagreement(self, other: _Sighting) -> float:
-        """1 at the edge of what noise explains."""
-        tolerance = _AGREE_SIGMAS * np.hypot(self.noise, other.noise) + self.leak + other.leak
-        return float(np.max(np.abs(self.buckets - other.buckets) / tolerance))
-
-
-@dataclass
-class _Pending:
-    record: StoredBlock
-    doubts: dict[int, _Sighting] = field(default_factory=dict)
-
-    def reject(self, reason: Reason) -> None:
-        self.record = replace(self.record, reasons=(reason,) * len(self.record.reasons))
-        self.doubts = {}
+        if dim and (dimmed := self.block.slots >= DIMMED).any():
+            gains = np.where(dimmed, dim.value, 1.0)
+            values = values / gains
+            near = (near + (dimmed * dim.uncertainty * values) ** 2) / gains**2
+        return replace(self, shares=replace(shares, values=values, near=near))
 
 
 class Judge:
-    """`allowance` is the number of frames that a trusted rig may spend on rechecks.
+    def __init__(self, guards: Guards, *, binary: bool) -> None:
+        self._guards, self._binary = guards, binary
+        self._spiked: dict[int, list[Array]] = {}
 
-    If frames are `counted`, a block that has been located is right, and slips are no worry.
-    """
+    def readings(self, measured: Measured, white_bucket: float) -> StoredBlock:
+        shares, places, slots = measured.shares, measured.block.places, measured.levels.slots
+        values = shares.values[places] @ np.array([1.0, -1.0])[: places.shape[1]]
+        variance = shares.near[places].sum(axis=1) + shares.lamp[places[:, 0]] * values**2
+        variance += shares.dark[places[:, 0]] * (not measured.block.paired)
+        return StoredBlock(
+            patterns=measured.block.patterns,
+            buckets=white_bucket * values,
+            noise=white_bucket * np.sqrt(variance),
+            times_s=slots.centres_s[places[:, 0]],
+            reasons=self._reasons(measured),
+            start_s=float(slots.centres_s[0] - slots.width_s / 2),
+            end_s=float(slots.centres_s[-1] + slots.width_s / 2),
+        )
 
-    def __init__(self, *, binary: bool, allowance: float, strict: bool, counted: bool) -> None:
-        self._counted = counted
-        self._binary, self._allowance, self._always_strict = binary, allowance, strict
-        self._pending: deque[_Pending] = deque()
-        self._spiked: dict[int, list[_Sighting]] = {}
-        self._calm_frames, self.slips = CALM_FRAMES, 0
+    def _reasons(self, measured: Measured) -> tuple[str | None, ...]:
+        block, levels, guards = measured.block, measured.levels, self._guards
+        if levels.clipped[block.slots == WHITE].mean() > 0.5:  # the lamp's level is unknown
+            return (Reason.CLIPPED,) * len(block.places)
+        if measured.reason:
+            return (measured.reason,) * len(block.places)
+        unmarked, jumped = _beside_odd_ones(measured)
+        wrong_sum = self._wrong_sums(measured)
+        # One wrong sum may come of a slip that has moved all between two check frames.
+        stretches = np.cumsum(block.slots < 0)
+        in_doubt = np.isin(stretches, stretches[wrong_sum])
+        tolerated = [guards.tolerated_risk(block.hold, in_doubt=doubt) for doubt in (False, True)]
+        faults = {
+            Reason.CLIPPED: levels.clipped,
+            Reason.SPIKE: self._spikes(measured),
+            Reason.IN_DOUBT: measured.risks > np.take(tolerated, in_doubt),
+            Reason.WRONG_SUM: wrong_sum & guards.need_frames,
+            Reason.NO_MARKER: unmarked & guards.need_frames,
+            Reason.LIGHT_JUMPED: jumped,
+        }
+        return tuple(
+            next((reason for reason, slots in faults.items() if slots[places].any()), None)
+            for places in block.places
+        )
 
-    @property
-    def slipping(self) -> bool:
-        return not self._counted and (self._always_strict or self._calm_frames < CALM_FRAMES)
+    def _wrong_sums(self, measured: Measured) -> Array:
+        """A pair that has a check frame in its middle is guarded, and may add up to anything."""
+        block, shares = measured.block, measured.shares
+        wrong = np.zeros(len(block.slots), dtype=bool)
+        places = block.places[~measured.levels.spoilt[block.places].any(axis=1)]
+        if not (block.paired and (places := places[np.diff(places)[:, 0] == 1]).size):
+            return wrong
+        sums, variance = shares.values[places].sum(axis=1), shares.near[places].sum(axis=1)
+        variance += shares.lamp[places[:, 0]] + 4 * shares.dark[places[:, 0]]
+        usual = (
+            ndimage.median_filter(sums, _PAIRS_FOR_MEDIAN, mode="mirror") if len(sums) > 4 else 1
+        )
+        slack = 0 if self._binary else _GREY_SUM_SLACK
+        wrong[places[np.abs(sums - usual) > _SUM_SIGMAS * np.sqrt(variance) + slack]] = True
+        return wrong
 
-    def saw_slip(self) -> None:
-        self._calm_frames = 0
-        self.slips += 1
-
-    def hear(self, measured: Measured) -> list[int]:
-        """Take in a block. Returns the patterns that must be rechecked."""
-        if not self._binary:
-            measured = replace(measured, slack=_GREY_SLACK * measured.white_bucket)
-        block, levels = measured.block, measured.located.levels
-        self._calm_frames += len(block.frames)
-        reason = self._fault(measured)
-        spoilt: Array = np.asarray((levels.spiked | levels.clipped)[block.places].any(axis=1))
-        rows = np.arange(len(block.patterns) - block.rechecks)
-        recheck = [
-            pattern
-            for row, pattern in enumerate(block.patterns[len(rows) :], len(rows))
-            if not self._compare(pattern, None if reason or spoilt[row] else measured.sighting(row))
-        ]
-
-        reasons: list[str | None] = [reason] * len(rows)
-        doubts = {}
-        if reason is None:
-            for row in rows[spoilt[rows]]:
-                reasons[row] = self._spoilt_by(measured, row)
-            # A spoilt reading is thrown away, so it cannot speak for or against its block.
-            for row in rows[self._doubtful(measured)[rows] & ~spoilt[rows]]:
-                doubts[block.patterns[row]] = measured.sighting(row)
-        self._pending.append(_Pending(_record(measured, rows, tuple(reasons)), doubts))
-        return recheck + list(doubts)
-
-    def settle(self, *, final: bool = False) -> list[StoredBlock]:
-        """The blocks no longer in doubt, in order. At the end, doubt makes a block invalid."""
-        settled = []
-        while self._pending and (final or not self._pending[0].doubts):
-            pending = self._pending.popleft()
-            if pending.doubts:
-                pending.reject(Reason.UNCONFIRMED)
-            settled.append(pending.record)
-        return settled
-
-    def _fault(self, measured: Measured) -> Reason | None:
-        block, located = measured.block, measured.located
-        if located.slipped:
-            self.saw_slip()
-        if located.levels.clipped[block.slots == WHITE].mean() > 0.5:  # the lamp's level is unknown
-            return Reason.CLIPPED
-        if located.reason:
-            return located.reason
-        if measured.light_jumped:
-            return Reason.LIGHT_JUMPED
-        if block.stride and signs.check_frame_moved(block, measured.mended, measured.noise):
-            self.saw_slip()
-            return Reason.CHECK_FRAME
-        return Reason.SLIPPING if self.slipping and not block.strict else None
-
-    def _doubtful(self, measured: Measured) -> Array:
-        block, buckets, noise = measured.block, measured.mended, measured.noise
-        doubtful = np.zeros(len(block.patterns), dtype=bool)
-        if self._counted:
-            return doubtful
-        if block.strict:
-            return signs.read_as_black(block, buckets, noise)
-        if block.paired:
-            doubtful |= signs.wrong_pair_sum(
-                block, buckets, noise, measured.white_bucket, self._binary
-            )
-        equal = signs.equal_to_a_neighbour(block, buckets, noise)
-        quiet = np.median(noise) < _QUIET * measured.white_bucket
-        cost = block.places[equal].size
-        if (quiet or equal.mean() <= _FEW_EQUAL) and cost <= self._allowance:
-            self._allowance -= cost
-            doubtful |= equal
-        return doubtful
-
-    def _spoilt_by(self, measured: Measured, row: int) -> Reason | None:
-        """A "spike" that a grey pattern shows every time, alike, is its own pulse train."""
-        if measured.located.levels.clipped[measured.block.places[row]].any():
-            return Reason.CLIPPED
-        if self._binary:
-            return Reason.SPIKE
-        sighting = measured.sighting(row)
-        earlier = self._spiked.setdefault(measured.block.patterns[row], [])
-        alike = sum(other.disagreement(sighting) <= 1 for other in earlier)
-        earlier.append(sighting)
-        return None if alike >= 2 else Reason.SPIKE
-
-    def _compare(self, pattern: int, sighting: _Sighting | None) -> bool:
-        """Compare a recheck with the reading in doubt. Returns whether that is the end of it."""
-        pending = next((pending for pending in self._pending if pattern in pending.doubts), None)
-        if pending and sighting:
-            disagreement = pending.doubts.pop(pattern).disagreement(sighting)
-            if disagreement > 1:
-                pending.reject(Reason.CONTRADICTED)
-            if disagreement > 2:
-                self.saw_slip()
-        return pending is None or sighting is not None
+    def _spikes(self, measured: Measured) -> Array:
+        """A "spike" that a pattern shows every time, alike, is its own pulse train."""
+        block, shares, spiked = measured.block, measured.shares, measured.levels.spiked.copy()
+        for pattern, places in zip(block.patterns, block.places, strict=True):
+            if spiked[places].any():
+                variance = shares.near[places] + shares.lamp[places] + shares.dark[places]
+                limit = _AGREE_SIGMAS * np.sqrt(2 * variance) + _GREY_SLACK
+                earlier = self._spiked.setdefault(int(pattern), [])
+                alike = sum(np.all(np.abs(shares.values[places] - e) <= limit) for e in earlier)
+                earlier.append(shares.values[places])
+                spiked[places] &= alike < 2
+        return spiked
 
 
-def _record(measured: Measured, rows: Array, reasons: tuple[str | None, ...]) -> StoredBlock:
-    places = measured.block.places[rows]
-    return StoredBlock(
-        patterns=np.array(measured.block.patterns)[rows],
-        buckets=measured.buckets[places] @ np.array([1.0, -1.0])[: places.shape[1]],
-        noise=np.linalg.norm(measured.noise[places], axis=1),
-        times_s=measured.located.levels.slots.centres_s[places[:, 0]],
-        reasons=reasons,
-        start_s=measured.located.start_s,
-        end_s=measured.located.end_s,
-    )
+def _beside_odd_ones(measured: Measured) -> tuple[Array, Array]:
+    """Which slots lack a black and a white frame on either side, and which have an odd one."""
+    slots = measured.block.slots
+    unmarked, jumped = np.zeros((2, len(slots)), dtype=bool)
+    for slot in (BLACK, WHITE):
+        places = np.flatnonzero(measured.seen & (slots == slot))
+        after, odd = np.searchsorted(places, np.arange(len(slots))), np.pad(measured.odd[places], 1)
+        unmarked |= (after == 0) | (after == len(places))
+        jumped |= odd[after] | odd[after + 1]
+    return unmarked, jumped

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from cgi_calibration.bench_model import BenchModel
+from cgi_calibration.estimate import MAD_TO_SIGMA, Estimate
 from cgi_calibration.response import fit_gamma
-from cgi_calibration.spikes import MAD_TO_SIGMA
+from cgi_calibration.signal import Signal
 from cgi_calibration.timing import Grid, count_refreshes, fit_flips
 from cgi_rig.acquisition.report import MAX_LAG_S
 from cgi_rig.acquisition.schedule import BLACK, GREYS, HALVES, WHITE, uniform
@@ -15,6 +17,8 @@ _MIN_CONTRAST_SIGMAS = 10.0
 _MIN_MATCH = 0.7
 _MARKER_TOLERANCE = 0.3
 _LAMP_CHANGE = 2.0
+_WILD = 0.2
+_STILL = 0.45  # white noise gives 0.3
 
 
 def as_refreshed(frames: Array, flips_s: Array) -> tuple[Grid, Array]:
@@ -34,13 +38,14 @@ def far_from_probes(signs: Array) -> Array:
 
 
 def find_delay(volts: Array, signs: Array) -> tuple[int, float]:
-    """How many refreshes the light is behind, and how well it then matches, from 0 to 1."""
+    """How many refreshes the light is behind, and how well it then matches, from −1 to 1."""
     windows = np.lib.stride_tricks.sliding_window_view(volts, len(signs))
     matches = np.sign(windows - midpoint(volts)) @ signs / np.abs(signs).sum()
     # A slip splits the frames between two neighbouring delays.
-    best = int(matches.argmax())
-    beside = np.pad(matches, 1)[[best, best + 2]].max()
-    return best, float(matches[best] + max(beside, 0))
+    best = int(np.abs(matches).argmax())
+    sign = np.sign(matches[best])
+    beside = (sign * np.pad(matches, 1))[[best, best + 2]].max()
+    return best, float(matches[best] + sign * max(beside, 0))
 
 
 def midpoint(volts: Array) -> float:
@@ -56,40 +61,62 @@ def seen_white(volts: Array, signs: Array) -> Array:
 
 def check_clipping(clipped_share: Array, trace: Trace) -> None:
     if np.mean(clipped_share > 0) > 0.2:  # more frames than spikes could account for
+        at = f" at {limit:g} {trace.stream.unit}" if (limit := trace.stream.limit) else ""
         raise BenchError(
-            f"clipping: The detector clips at {trace.stream.limit:g} {trace.stream.unit} on "
-            f"{clipped_share.mean():.0%} of the samples of the first black and white frames: turn "
-            "its gain down a step, and set gain_db to match."
+            f"clipping: The detector clips{at} on {clipped_share.mean():.0%} of the samples of the "
+            "first black and white frames: turn its gain down a step, and set gain_db to match."
         )
 
 
 def check_contrast(volts: Array, white: Array, match: float, trace: Trace) -> tuple[float, float]:
     """The dark level and white's height above it, if the two can be told apart for certain."""
-    dark, unit = float(np.median(volts[~white])), trace.stream.unit
+    dark = float(np.median(volts[~white]))
     contrast = float(np.median(volts[white])) - dark
     noise = MAD_TO_SIGMA * float(np.median(np.abs(volts - dark - contrast * white)))
     distinct = abs(contrast) > max(_MIN_CONTRAST_SIGMAS * noise, trace.step_v / 2)
-    if match < _MIN_MATCH and not distinct:
-        raise BenchError(
+    if match < _MIN_MATCH:
+        raise not_found(trace, float(np.mean(volts)), still=not distinct)
+    if not distinct:
+        raise too_weak(trace, contrast, noise)
+    return dark, contrast
+
+
+def stands_still(signal: Signal, period_s: float) -> bool:
+    """Whether the light has nothing but noise and hum: its slow changes are then the smallest."""
+    levels = signal.means(np.arange(signal.start_s, signal.end_s, period_s))
+    slow = np.convolve(levels, np.hanning(9) / 4, "valid")
+    return bool(slow.std() <= _STILL * np.diff(levels).std())
+
+
+def is_no_fit(model: BenchModel, signal: Signal) -> bool:
+    """Whether steady white scatters as no lamp does, and far beyond the samples' noise."""
+    samples = signal.rate_hz * model.grid.period_s
+    noise = MAD_TO_SIGMA * np.median(np.abs(np.diff(signal.samples))) / np.sqrt(2 * samples)
+    return bool(model.noise > max(_WILD, _MIN_CONTRAST_SIGMAS * noise / model.contrast))
+
+
+def not_found(trace: Trace, level: float, *, still: bool) -> BenchError:
+    if still:
+        return BenchError(
             "no_signal: No light from the projector reaches the detector: it reads "
-            f"{np.mean(volts):.3g} {unit} for black and white frames alike. Check that both are "
-            "on and uncapped, that the patterns are on the projector's screen, and the "
+            f"{level:.3g} {trace.stream.unit} for black and white frames alike. Check that both "
+            "are on and uncapped, that the patterns are on the projector's screen, and the "
             "detector's cable and channel."
         )
-    if match < _MIN_MATCH:
-        raise BenchError(
-            f"The light changes, but not with the frames shown up to {1000 * MAX_LAG_S:.0f} ms "
-            "before: switch off the projector's picture processing (use its game mode), and check "
-            "that more light gives a higher reading."
-        )
-    if not distinct:
-        raise BenchError(
-            f"weak_signal: The light is too weak to find the frames in: white is {contrast:.2g} "
-            f"{unit} above black, with {noise:.2g} {unit} of noise, and must be "
-            f"{_MIN_CONTRAST_SIGMAS:.0f} times the noise. Turn the detector's gain up, or collect "
-            "more light."
-        )
-    return dark, contrast
+    return BenchError(
+        f"The light changes, but not with the frames shown up to {1000 * MAX_LAG_S:.0f} ms before: "
+        "switch off the projector's picture processing (use its game mode), check that the "
+        "patterns are on its screen, and shade the detector from other lights."
+    )
+
+
+def too_weak(trace: Trace, contrast: float, noise: float) -> BenchError:
+    unit = trace.stream.unit
+    return BenchError(
+        f"weak_signal: The light is too weak to find the frames in: white is {contrast:.2g} {unit} "
+        f"above black, with {noise:.2g} {unit} of noise. Turn the detector's gain up, or collect "
+        "more light."
+    )
 
 
 def measure_gamma(light: Array, slots: Array) -> float:
@@ -100,9 +127,11 @@ def measure_gamma(light: Array, slots: Array) -> float:
     return fit_gamma(GREYS / 255, np.array(levels))
 
 
-def measure_half_sum(light: Array, slots: Array) -> float:
-    """By how much the two halves together exceed white."""
-    return float(sum(np.median(light[slots == half]) for half in HALVES)) - 1
+def measure_half_sum(light: Array, slots: Array, noise: float) -> Estimate | None:
+    """By how much two halves together exceed white, which has this `noise`."""
+    pairs = [pair for pair in np.reshape(HALVES, (-1, 2)) if np.isin(pair, slots).all()]
+    sums = [sum(np.median(light[slots == half]) for half in pair) for pair in pairs]
+    return Estimate(float(np.median(sums)) - 1, noise / len(sums) ** 0.5) if sums else None
 
 
 def is_marker(volts: Array, white: Array, contrast_v: float) -> bool:

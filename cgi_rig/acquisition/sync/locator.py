@@ -4,57 +4,82 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from cgi_calibration.hum import Hum
+from cgi_calibration.traits import Traits
 from cgi_rig.acquisition.report import Reason
 from cgi_rig.acquisition.schedule import Block, LeadIn
 from cgi_rig.acquisition.sync.trace import Slots, Trace
 from cgi_rig.patterns.source import Array
 
+MOST_SLIPS = 3  # either way, within one block
+
 
 @dataclass(frozen=True)
 class Levels:
-    """One entry a slot: the mean of its light, and that without spikes."""
+    """One entry a slot."""
 
     slots: Slots
     volts: Array
-    mended: Array
     spiked: Array
     clipped: Array
 
+    @property
+    def spoilt(self) -> Array:
+        return self.spiked | self.clipped
+
     def select(self, key: Array) -> Levels:
-        parts = self.volts, self.mended, self.spiked, self.clipped
+        parts = self.volts, self.spiked, self.clipped
         return Levels(self.slots.select(key), *(part[key] for part in parts))
 
 
 @dataclass(frozen=True)
 class Lock:
-    """A lead-in in the trace: the levels of its black and white slots, and which were white."""
+    """A lead-in in the trace: levels, and the slot that each is of.
+
+    `crosstalk` is the share of a step between two slots that is left in their levels.
+    """
 
     levels: Levels
-    white: Array
+    shown: Array
     late_flips: int = 0
     slipped: bool = False
-    gamma: float = 1.0
-    half_sum: float | None = None
     hum: Hum = field(default_factory=Hum)
     peak: float | None = None
+    crosstalk: float = 0.0
+    traits: Traits = field(default_factory=Traits)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A block as it was flipped, beside levels that end with each refresh.
+
+    Those begin `MOST_SLIPS` refreshes early and end as many late. `frames` is the frame that each
+    refresh was to show, and `late` says that it was up for that one only because a flip was late.
+    `markers` has the levels' rows for each marker that was found, and by how many refreshes it was
+    late. A frame needs to be up for `least_hold`. `blinked` says for each row whether the corner
+    patch changed, if there is one.
+    """
+
+    frames: Array
+    late: Array
+    markers: tuple[tuple[Array, int], ...]
+    least_hold: int
+    blinked: Array | None = None
 
 
 @dataclass(frozen=True)
 class Located:
-    """A block in the trace. With a `reason`, the levels are only the best guess.
+    """A block in the trace. There is a level for each slot, unless there is a `timeline`.
 
-    `anchors` are groups of black and white slots that were certainly found, and `slipped` says that
-    the light was elsewhere than the flips had it. If `lost`, a lead-in must come next.
+    With a `reason`, the levels are only the best guess. If `lost`, a lead-in must come next.
     """
 
     levels: Levels
-    start_s: float
-    end_s: float
-    anchors: tuple[Array, ...]
     reason: Reason | None
     late_flips: int = 0
-    slipped: bool = False
+    slips: int = 0
     lost: bool = False
+    timeline: Timeline | None = None
+    crosstalk: float = 0.0
 
 
 class Locator(Protocol):
@@ -64,13 +89,21 @@ class Locator(Protocol):
     def trace(self) -> Trace: ...
 
     @property
+    def lead_in(self) -> LeadIn:
+        """The one to show when one is needed."""
+
+    @property
+    def satisfied(self) -> bool:
+        """Whether the last lead-in has settled how frames are to be shown and read."""
+
+    @property
     def hold_s(self) -> float:
-        """How long each frame must stay up, or 0 for one refresh."""
+        """How long each frame must stay up by the clock, or 0 if refreshes are counted."""
 
     @property
     def reach_s(self) -> float:
         """How long after a block's last flip all that it needs of the trace has been taken."""
 
-    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock: ...
+    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock | None: ...
 
     def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located: ...

@@ -1,149 +1,218 @@
 """`markers` mode: finding the frames in the light alone, and keeping track of them."""
 
 from collections import deque
-from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from cgi_calibration.hum import Hum
-from cgi_calibration.signal import Array
-from cgi_calibration.timing import Grid, count_refreshes, find_boundary, find_shift, fit_edges
+from cgi_calibration import backlight
+from cgi_calibration.alignment import MOST_CLOCK_ERROR
+from cgi_calibration.bench_model import BenchModel, learn_bench
+from cgi_calibration.hum import Hum, Light, hum_degree
+from cgi_calibration.plateaus import aligned
+from cgi_calibration.signal import Array, Signal
+from cgi_calibration.timing import Grid, count_refreshes, fit_edges, fit_flips
+from cgi_calibration.traits import traits_of
 from cgi_rig.acquisition.report import MAX_LAG_S, Reason
-from cgi_rig.acquisition.schedule import BLACK, GREYS, MARKER, WHITE, Block, LeadIn, uniform
+from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, LeadIn
 from cgi_rig.acquisition.sync import lead_in as checks
-from cgi_rig.acquisition.sync.levels import BINS, FINE_BINS, HumFree, coarse, mend, pulse_train
-from cgi_rig.acquisition.sync.locator import Levels, Located, Lock
+from cgi_rig.acquisition.sync.holds import Holds
+from cgi_rig.acquisition.sync.locator import MOST_SLIPS, Levels, Located, Lock, Timeline
 from cgi_rig.acquisition.sync.trace import CardTrace, Slots
 
 _HUM_S = 0.5  # the shortest trace that hum is fitted to
+_PROMPT = 8  # flips
 _EDGES_KEPT = 12
 _PERIOD_TRUST = 20.0
-_SEARCH_BINS = FINE_BINS // 4
+_MISTIMED = 0.03  # of a frame
 
 
 class MarkerLocator:
-    hold_s = 0.0
+    """A frame's light may come up to `most_lag_s` after its flip."""
 
-    def __init__(self, trace: CardTrace) -> None:
-        self.trace = trace
-        self._grid, self._lag_s = Grid(0.0, 0.0), 0.0
-        self._train = np.ones(FINE_BINS)
-        self._greys = False
+    hold_s = 0.0
+    _model: BenchModel
+
+    def __init__(
+        self, trace: CardTrace, period_s: float, *, greys: bool, most_lag_s: float = MAX_LAG_S
+    ) -> None:
+        self.trace, self._greys, self._most_lag_s = trace, greys, most_lag_s
+        self._holds = Holds(trace.samples_in(period_s))
+        self._grid, self._flip_period_s, self._lag_s = Grid(0.0, period_s), period_s, 0.0
+        self._least_hold, self._hum, self._pulses_hz, self._bias = 1, Hum(), 0.0, 0.0
         self._edges: deque[tuple[int, float]] = deque(maxlen=_EDGES_KEPT)
 
     @property
+    def lead_in(self) -> LeadIn:
+        return LeadIn.for_markers(self._holds.hold, greys=self._greys)
+
+    @property
+    def satisfied(self) -> bool:
+        return self._holds.settled
+
+    @property
     def reach_s(self) -> float:
-        return self._lag_s + 3 * self._grid.period_s
+        return self._lag_s + (MOST_SLIPS + 4) * self._grid.period_s
 
-    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock:
-        """Period from the flips, phase from the light's edges, and lag from its order of frames."""
-        flipped, frames = checks.as_refreshed(lead_in.frames, flips_s)
-        period_s, signs = flipped.period_s, checks.signs_of(frames)
-        plain = checks.far_from_probes(signs)
-        # Refresh 0 is the first whose light can hold the first frame, less one for a slip.
-        refreshes = np.arange(len(frames) + int(MAX_LAG_S / period_s) + 2)
-        earliest_s = flipped.start_s(refreshes - 1.5)
-        signal = self.trace.signal(earliest_s[0], earliest_s[-1] + 2 * period_s)
+    def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock | None:
+        trace, flipped, hold = self.trace, fit_flips(flips_s), lead_in.hold
+        late = int(count_refreshes(flips_s, flipped.period_s)[-1]) + 1 - len(flips_s)
+        margin_s, lag_s = (
+            3 * flipped.period_s + MOST_CLOCK_ERROR * np.ptp(flips_s),
+            self._most_lag_s,
+        )
+        trace.polarity = 1.0
+        signal = trace.signal(flips_s[0] - margin_s, flips_s[-1] + lag_s + margin_s)
+        checks.check_clipping(trace.clipped(signal, flips_s, flipped.period_s), trace)
+        known, wired = lead_in.as_known(), "reference" in trace.stream.channels
+        model = learn_bench(signal, known, flipped, lag_s + late * flipped.period_s, gate=not wired)
+        if model and checks.is_no_fit(model, signal):
+            model = None
+        lock = self._adopt(model, lead_in, flipped, late, signal) if model else None
+        disturbed = bool(late or (lock and (lock.slipped or lock.levels.spiked.sum() > 2)))
+        still = not model and checks.stands_still(signal, flipped.period_s)
+        if not still and self._holds.hear(hold, model, disturbed=disturbed):
+            return lock
+        if model:
+            raise checks.too_weak(trace, model.contrast, model.noise * model.contrast)
+        raise checks.not_found(trace, float(signal.samples.mean()), still=still)
 
-        light = HumFree(signal, period_s, Hum())
-        for _ in range(2):  # the hum is easier to fit once the frames are known, and the reverse
-            starts_s = earliest_s + period_s * find_boundary(
-                light.binned(earliest_s[2:], FINE_BINS)
-            )
-            delay, match = checks.find_delay(light.binned(starts_s, 1)[:, 0], signs)
-            starts_s = starts_s[delay : delay + len(frames)]
-            binned = light.binned(starts_s, FINE_BINS)
-            white = checks.seen_white(binned.mean(axis=1), signs)[plain]
-            self._train = pulse_train(binned[plain], white)
-            light = HumFree.fitted(signal, period_s, starts_s, coarse(self._train))
-
-        self._grid, self._lag_s = Grid(starts_s[0], period_s), starts_s[0] - flipped.origin_s
-        self._greys = uniform(GREYS[0]) in frames
+    def _adopt(
+        self, model: BenchModel, lead_in: LeadIn, flipped: Grid, late: int, signal: Signal
+    ) -> Lock:
+        self._model, self._grid, self._least_hold = model, model.grid, lead_in.hold
+        self._flip_period_s, self.trace.polarity = flipped.period_s, model.polarity
+        self._hum, self._pulses_hz = (model.ungated or model).light.hum, model.pulses_hz or 0.0
+        last = len(model.shown) - 1
+        self._lag_s = float(model.grid.start_s(last) - flipped.start_s(model.shown[last] + late))
         self._edges.clear()
-        checks.check_clipping(self.trace.clipped(signal, starts_s[plain], period_s), self.trace)
-        levels = self._levels(light, starts_s[plain], np.where(white, WHITE, BLACK))
-        dark_v, contrast_v = checks.check_contrast(levels.mended, white, match, self.trace)
-        shares = (light.binned(starts_s, 1)[:, 0] - dark_v) / contrast_v
+        shown = lead_in.frames[model.shown[model.rows] // lead_in.hold, 0]
+        self._bias = 0.0
+        if model.scans:  # a panel's edges are not quite those of its waveform
+            first = np.argmax((sliding_window_view(shown, len(MARKER)) == MARKER).all(axis=1))
+            marker = model.rows[first : first + len(MARKER)]
+            self._bias = self._find_marker(model.light, marker, lead_in.hold, model.contrast) or 0.0
+        levels = self._levels(model.light, signal, np.arange(len(model.shown)))
+        slipped = np.count_nonzero(np.diff(model.shown) != 1) > late
         return Lock(
-            levels,
-            white,
-            late_flips=len(frames) - len(flips_s),
-            slipped=not np.array_equal(white, signs[plain] > 0),
-            gamma=checks.measure_gamma(shares, frames[:, 0]),
-            half_sum=checks.measure_half_sum(shares, frames[:, 0]),
-            hum=light.hum,
-            peak=dark_v + contrast_v * float(coarse(self._train).max()),
+            levels.select(model.rows),
+            shown,
+            late_flips=late,
+            slipped=bool(slipped),
+            hum=self._hum,
+            peak=float(np.quantile(np.abs(signal.samples), 0.98)),
+            crosstalk=model.crosstalk,
+            traits=traits_of(model, lead_in.as_known()),
         )
 
     def locate(self, block: Block, flips_s: Array, contrast_v: float) -> Located:
-        period_s = self._grid.period_s
-        counts = count_refreshes(flips_s, period_s)
-        first_flip_s = float(np.median(flips_s - period_s * counts))
-        refreshes = self._grid.nearest(first_flip_s + self._lag_s) + counts
-        span = np.arange(refreshes[0] - 1, refreshes[-1] + 2)
-        for_hum = np.arange(min(span[0], span[-1] - round(_HUM_S / period_s)), span[-1] + 1)
-        signal = self.trace.signal(*self._grid.start_s(for_hum[[0, -1]] + [-1, 2]))
-        light = HumFree.fitted(signal, period_s, self._grid.start_s(for_hum), coarse(self._train))
+        counts = count_refreshes(flips_s, self._flip_period_s)
+        flip_of = np.repeat(np.arange(len(counts)), np.diff(counts, append=counts[-1] + 1))
+        frames, late = flip_of // block.hold, np.diff(flip_of, prepend=-1) == 0
+        ends = np.flatnonzero(np.diff(frames, append=-1))
+        # The clocks are tied at the last flip. The host only wakes late, so trust the promptest.
+        last_flip_s = np.min((flips_s + self._flip_period_s * (counts[-1] - counts))[-_PROMPT:])
+        first = self._grid.nearest(last_flip_s + self._lag_s) - counts[-1]
+        refreshes = first + np.arange(-MOST_SLIPS, len(frames) + MOST_SLIPS)
+        light, signal = self._light(refreshes, first + ends)
 
-        rough = light.binned(self._grid.start_s(span), 1)[:, 0]
-        ends = block.markers
-        shifts = [_find_marker(rough, refreshes[end] - span[0], contrast_v) for end in ends]
-        found = [(end, shift) for end, shift in zip(ends, shifts, strict=True) if shift is not None]
-        for end, shift in found:
-            self._add_edge(light, refreshes[end] + shift)
-        first, last = (found[0][1], found[-1][1]) if found else (0, 0)
-        self._lag_s = float(self._grid.start_s(refreshes[0] + last)) - first_flip_s
-
-        # Each marker is read where it was found, even if the frames between cannot be trusted.
-        refreshes += first
-        refreshes[ends[1]] += last - first
-        starts_s = self._grid.start_s(refreshes)
-        late = np.diff(counts) > 1
-        reason = None
-        if late[len(MARKER) : ends[1][0]].any():
-            reason = Reason.LATE_FLIP
-        elif len(found) < len(ends):
-            reason = Reason.NO_MARKER
-        elif first != last:
-            reason = Reason.WRONG_LENGTH
+        markers, edges = [], []
+        for marker in block.markers:
+            rows = MOST_SLIPS + ends[marker]
+            if (found := self._find_marker(light, refreshes[rows], block.hold, contrast_v)) is None:
+                continue
+            markers.append((rows + (shift := round(found)), shift))
+            edges.append(
+                (refreshes[rows[1]] + shift, self._grid.start_s(refreshes[rows[1]] + found))
+            )
+        mistimed = self._retime(edges)
+        if markers:
+            last_s = self._grid.start_s(first + counts[-1] + markers[-1][1])
+            self._lag_s = float(last_s - last_flip_s)
+        lost = not markers or mistimed > _MISTIMED * block.hold + 3 * self._model.noise
         return Located(
-            self._levels(replace(light, length_s=self._grid.period_s), starts_s, block.slots),
-            start_s=float(starts_s[0]),
-            end_s=float(starts_s[-1]) + period_s,
-            anchors=tuple(end for end, _ in found),
-            reason=reason,
-            late_flips=int(late[len(MARKER) - 1 :].sum()),
-            slipped=bool(first or last),
-            lost=not found,
+            self._levels(light, signal, refreshes),
+            (Reason.MISTIMED if markers else Reason.NO_MARKER) if lost else None,
+            late_flips=int(np.count_nonzero(np.diff(counts)[len(MARKER) * block.hold - 1 :] > 1)),
+            lost=lost,
+            timeline=Timeline(frames, late, tuple(markers), self._least_hold),
+            crosstalk=mistimed * (block.hold == len(self._model.readout.plateaus) == 1),
         )
 
-    def _levels(self, light: HumFree, starts_s: Array, slots: Array) -> Levels:
-        binned, length_s = light.binned(starts_s, BINS), light.length_s
-        mended, spiked = mend(
-            binned, slots, coarse(self._train), self.trace.step_v, greys=self._greys
+    def _light(self, refreshes: Array, last_ones: Array) -> tuple[Light, Signal]:
+        """Without hum or a backlight's pulses, and as it was sampled.
+
+        Hum is fitted to the `last_ones` of each frame, in which a slow display has come to rest.
+        """
+        grid, model = self._grid, self._model
+        if self._least_hold == 1:
+            last_ones = np.arange(
+                min(refreshes[0], refreshes[-1] - round(_HUM_S / grid.period_s)), refreshes[-1] + 1
+            )
+        first = min(refreshes[0], last_ones[0]) - model.readout.length - 2
+        signal = self.trace.signal(*grid.start_s(np.array([first, refreshes[-1] + 3])))
+        light, plain = Light(signal, self._hum), model.ungated or model
+        if self._hum.present or not (
+            model.ungated or model.light.gate
+        ):  # under pulses, faint hum cannot be measured
+            starts_s = grid.start_s(last_ones) + plain.grid.origin_s - model.grid.origin_s
+            degree = hum_degree(np.ptp(starts_s))
+            light = light.refitted(starts_s, grid.period_s, plain.waveform.shapes, degree)
+        self._hum = light.hum
+        if model.ungated or model.light.gate:
+            light, self._pulses_hz = backlight.gated(light, self._pulses_hz, grid.period_s)
+        return light, signal
+
+    def _find_marker(self, light: Light, ends: Array, hold: int, contrast_v: float) -> float | None:
+        """By how many refreshes the light is late, for a marker whose frames end with these."""
+        grid, white = self._grid, MARKER == WHITE
+        around = ends + np.arange(-MOST_SLIPS, MOST_SLIPS + 1)[:, None]
+        volts = self._model.readout.levels(light, grid.start_s(around.ravel() + 1), grid.period_s)
+        shifts = [
+            shift
+            for shift, levels in enumerate(volts.reshape(around.shape), -MOST_SLIPS)
+            if checks.is_marker(levels, white, contrast_v)
+        ]
+        if not shifts:
+            return None
+        # From the last refresh of its first frame to the end. What lies around it is not known.
+        shift, first = min(shifts, key=abs), min(hold, 4)
+        shares = np.repeat([np.nan, *white, np.nan], [4 - first, first, *np.diff(ends), 2])
+        starts_s = grid.start_s(ends[0] + shift + np.arange(len(shares)) - 3)
+        reach = 0.45 if hold == 1 else 1.5 + hold - self._least_hold
+        late = self._model.waveform.lateness(
+            light, starts_s, grid.period_s, shares, slice(3, -2), reach
         )
-        clipped = self.trace.clipped(light.signal, starts_s, length_s) > 0
-        where = Slots(starts_s + length_s / 2, length_s)
-        return Levels(where, binned.mean(axis=1), mended, spiked, clipped)
+        return float(np.clip(shift + late - self._bias, -MOST_SLIPS - 0.45, MOST_SLIPS + 0.45))
 
-    def _add_edge(self, light: HumFree, marker: Array) -> None:
-        """Time a marker against the pulse train, and refit the grid to the latest markers."""
-        if np.any(np.diff(marker) > 1) or (self._edges and self._edges[-1][0] >= marker[0]):
-            return
-        shape = np.outer(np.where(MARKER == WHITE, 1, -1), self._train).ravel()
-        margin = FINE_BINS // 2  # keeps the patterns on either side out of the comparison
-        fine = light.binned(self._grid.start_s(marker), FINE_BINS).ravel()
-        inner = fine[margin - _SEARCH_BINS : _SEARCH_BINS - margin]
-        late = (find_shift(inner, shape[margin:-margin]) - _SEARCH_BINS) / FINE_BINS
-        self._edges.append((int(marker[0]), float(self._grid.start_s(marker[0] + late))))
-        refreshes, edges_s = np.array(self._edges).T
-        self._grid = fit_edges(refreshes, edges_s, self._grid.period_s, _PERIOD_TRUST)
+    def _retime(self, edges: list[tuple[int, Array]]) -> float:
+        """Refit the grid to the latest markers. Returns by how many refreshes it misses these."""
+        for refresh, time_s in edges:
+            if not self._edges or refresh > self._edges[-1][0]:
+                self._edges.append((int(refresh), float(time_s)))
+        if not edges:
+            return 0.0
+        refreshes, times_s = np.array(self._edges).T
+        self._grid = grid = fit_edges(refreshes, times_s, self._grid.period_s, _PERIOD_TRUST)
+        return max(float(abs(time_s - grid.start_s(n))) for n, time_s in edges) / grid.period_s
 
-
-def _find_marker(volts: Array, places: Array, contrast_v: float) -> int | None:
-    """By how many refreshes the light has the marker later than `places`: −1, 0 or 1."""
-    white = np.repeat(MARKER == WHITE, np.diff(places, append=places[-1] + 1))
-    for shift in (0, -1, 1):
-        if checks.is_marker(volts[places[0] + shift : places[-1] + shift + 1], white, contrast_v):
-            return shift
-    return None
+    def _levels(self, light: Light, signal: Signal, refreshes: Array) -> Levels:
+        """Those of frames that would end with each of these refreshes, which follow each other."""
+        model, grid = self._model, self._grid
+        if model.train is not None:
+            grid = aligned(grid, light, refreshes, model.train)
+        readout, starts_s, period_s = model.readout, grid.start_s(refreshes), grid.period_s
+        volts = readout.levels(light, starts_s + period_s, period_s)
+        binned = light.binned(starts_s, period_s, model.waveform.bins)
+        spiked = model.waveform.spiked(
+            binned, self.trace.step_v, varied=self._greys or model.scans or bool(model.pulses_hz)
+        )
+        clipped = self.trace.clipped(signal, starts_s, period_s) > 0
+        # A level is spoilt by whatever its window or its corrections reach.
+        beyond = int(readout.corrects and self._least_hold == 1)
+        spiked, clipped = (
+            np.convolve(flags, np.ones(readout.length + 2 * beyond))[beyond:][: len(flags)] > 0
+            for flags in (spiked, clipped)
+        )
+        centres_s = readout.centres_s(starts_s + period_s, period_s)
+        return Levels(Slots(centres_s, readout.length * period_s), volts, spiked, clipped)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cgi_rig.acquisition.schedule import BLACK, WHITE
 from cgi_rig.acquisition.sync.locator import Levels, Lock
 from cgi_rig.acquisition.sync.trace import CardTrace, Trace
 from cgi_rig.errors import BenchError
@@ -32,8 +33,9 @@ class Reference:
                 f"The diode on reference_channel reads {level_v:.2g} V: aim it at the lamp and set "
                 f"its gain for a few volts, below {0.7 * limit_v:g}, or remove that setting."
             )
-        step_v = abs(np.mean(volts[lock.white]) - np.mean(volts[~lock.white]))
-        if step_v > max(_MAX_CROSSTALK * level_v, float(np.std(volts[lock.white]))):
+        white, black = (volts[lock.shown == slot] for slot in (WHITE, BLACK))
+        step_v = abs(white.mean() - black.mean())
+        if step_v > max(_MAX_CROSSTALK * level_v, float(white.std())):
             raise BenchError(
                 f"The diode on reference_channel changes by {step_v / level_v:.0%} between black "
                 "and white frames, but must see only the lamp: shade it from the patterns."
@@ -46,8 +48,7 @@ class Reference:
             return levels
         lamp = np.maximum(self._volts(levels) / self._first_v, 0.01)
         self.lamp = float(np.median(lamp))
-        volts, mended = (dark_v + (v - dark_v) / lamp for v in (levels.volts, levels.mended))
-        return replace(levels, volts=volts, mended=mended)
+        return replace(levels, volts=dark_v + (levels.volts - dark_v) / lamp)
 
     def _volts(self, levels: Levels) -> Array:
         assert self._trace

@@ -34,18 +34,29 @@ class Spans:
 
 
 class _Recent[S: Stream]:
+    """The light is given times `polarity`. `start_s` is the host's time of the first sample."""
+
     def __init__(self, stream: S) -> None:
-        self.stream = stream
+        self.stream, self.polarity = stream, 1.0
+        self.start_s: float | None = None
         self._chunks: deque[tuple[int, Chunk]] = deque()
         self._samples = 0
 
     def add(self, chunk: Chunk) -> None:
         self._chunks.append((self._samples, chunk))
         self._samples += chunk.samples.shape[1]
+        if self.start_s is None:
+            self.start_s = self.host_lead_s(chunk.host_s)
+
+    def host_lead_s(self, host_s: float) -> float:
+        raise NotImplementedError
 
     def forget_before(self, host_s: float) -> None:
         while len(self._chunks) > 1 and self._chunks[1][1].host_s < host_s - _TIE_S:
-            self._chunks.popleft()
+            self._forget_oldest()
+
+    def _forget_oldest(self) -> None:
+        self._chunks.popleft()
 
     def _has_passed(self, host_s: float) -> bool:
         return bool(self._chunks) and self._chunks[-1][1].host_s > host_s
@@ -53,6 +64,11 @@ class _Recent[S: Stream]:
 
 class CardTrace(_Recent[CardStream]):
     """A card's samples. Times are on its clock, from its first sample, unless called the host's."""
+
+    _forgotten = 0.0  # the sum of the light's samples that are no longer kept
+
+    def _forget_oldest(self) -> None:
+        self._forgotten += float(self._chunks.popleft()[1].samples[0].sum())
 
     @property
     def step_v(self) -> float:
@@ -84,7 +100,12 @@ class CardTrace(_Recent[CardStream]):
             for first, chunk in self._chunks
             if first < stop_s * rate_hz and first + chunk.samples.shape[1] > start_s * rate_hz
         ]
-        return Signal(np.concatenate([part for _, part in chosen]), rate_hz, chosen[0][0] / rate_hz)
+        samples, first = np.concatenate([part for _, part in chosen]), chosen[0][0]
+        if row:
+            return Signal(samples, rate_hz, first / rate_hz)
+        before = sum((c.samples[0].sum() for n, c in self._chunks if n < first), self._forgotten)
+        area = self.polarity * before / rate_hz
+        return Signal(self.polarity * samples, rate_hz, first / rate_hz, area)
 
     def means(self, channel: str, slots: Slots) -> Array:
         edges_s = slots.centres_s[:, None] + [-slots.width_s / 2, slots.width_s / 2]
@@ -129,7 +150,9 @@ class MeterTrace(_Recent[MeterStream]):
         volts, *times_s = np.hstack([chunk.samples for _, chunk in self._chunks])
         starts_s, ends_s = np.array(times_s) - self._origin_s
         inside = (ends_s > start_s) & (ends_s <= stop_s)
-        return Spans(volts[inside], starts_s[inside], ends_s[inside], np.zeros(inside.sum()))
+        overloaded = np.isinf(volts)
+        volts = self.polarity * np.where(overloaded, volts[~overloaded].max(initial=0), volts)
+        return Spans(volts[inside], starts_s[inside], ends_s[inside], 1.0 * overloaded[inside])
 
 
 type Trace = CardTrace | MeterTrace

@@ -9,12 +9,15 @@ from cgi_calibration import noise
 from cgi_calibration.delays import SETTLING_TIME_CONSTANTS
 from cgi_calibration.diagnosis import Vitals
 from cgi_calibration.estimate import Estimate, mean_of
+from cgi_rig.acquisition.schedule import BLACK, WHITE
 from cgi_rig.acquisition.sync.locator import Levels, Lock
 from cgi_rig.patterns.source import Array
 
 _RUNS_KEPT = 64
 _POINTS_KEPT = 256
-_POINTS_FOR_DRIFT = 5
+_POINTS_FOR_DRIFT = 4
+_ROUGH = 0.15
+_TIE_S = 7e-4  # how well the two clocks can be compared
 
 
 class Watch:
@@ -25,30 +28,33 @@ class Watch:
         self._whites: deque[Array] = deque(maxlen=_RUNS_KEPT)
         self._blacks: deque[Array] = deque(maxlen=_RUNS_KEPT)
         self._heights: list[tuple[float, float]] = []
+        self._first_tie: tuple[float, float] | None = None
 
-    def see_lead_in(self, lock: Lock, levels: Levels) -> None:
-        white, black = (mean_of(levels.mended[alike]) for alike in (lock.white, ~lock.white))
-        contrast = Estimate(white.value - black.value, white.uncertainty)
+    def see_lead_in(self, lock: Lock, levels: Levels, half_sum: Estimate | None) -> None:
+        white, black = (mean_of(levels.volts[lock.shown == slot]) for slot in (WHITE, BLACK))
         hum_hz, hum = lock.hum.strongest()
         self.vitals = replace(
-            self.vitals, contrast=contrast, peak=lock.peak, hum=Estimate(hum, 0.0), hum_hz=hum_hz
+            self.vitals,
+            contrast=Estimate(white.value - black.value, white.uncertainty),
+            peak=lock.peak,
+            hum=Estimate(hum, 0.0),
+            hum_hz=hum_hz,
+            half_sum=half_sum,
+            traits=lock.traits,
         )
-        self.see_markers(levels, lock.white)
-        if abs(levels.slots.width_s / self._period_s - 1) < 0.1:
-            self._see_carry_over(levels, lock.white)
-        if lock.half_sum is not None:
-            doubt = noise.scatter(list(self._whites)).value / contrast.value
-            self.vitals = replace(self.vitals, half_sum=Estimate(lock.half_sum, doubt))
+        if (settling_s := SETTLING_TIME_CONSTANTS * lock.traits.fading_s) > self._period_s / 4:
+            self.vitals = replace(self.vitals, settling_s=Estimate(settling_s, _ROUGH * settling_s))
+        for seen in (self._whites, self._blacks, self._heights):
+            seen.clear()
+        plain = np.isin(lock.shown, (BLACK, WHITE)) & ~levels.spoilt
+        self.see_block(levels.select(plain), lock.shown[plain] == WHITE)
 
-    def see_markers(self, levels: Levels, white: Array) -> None:
-        """Each stretch is taken once, although two blocks share a marker."""
-        seen = self._heights and levels.slots.centres_s[0] <= self._heights[-1][0]
-        if seen or white.all() or not white.any():
+    def see_block(self, levels: Levels, white: Array) -> None:
+        """Its black and white slots."""
+        if min(white.sum(), (~white).sum()) < 2:
             return
-        if (clipped := float(levels.clipped[white].mean())) > 0.5:
-            self.vitals = replace(self.vitals, clipped=clipped)
-        self._whites.append(levels.mended[white])
-        self._blacks.append(levels.mended[~white])
+        self._whites.append(levels.volts[white])
+        self._blacks.append(levels.volts[~white])
         height = float(np.mean(self._whites[-1]) - np.mean(self._blacks[-1]))
         self._heights.append((float(levels.slots.centres_s.mean()), height))
         if len(self._heights) > _POINTS_KEPT:
@@ -63,18 +69,16 @@ class Watch:
             drift=noise.drift(*np.transpose(self._heights)) if enough else None,
         )
 
-    def _see_carry_over(self, levels: Levels, white: Array) -> None:
-        """A slow detector leaves about half a time constant of white in the black that follows."""
-        follows = (np.diff(levels.slots.centres_s) < 1.5 * self._period_s) & ~white[1:]
-        lots = [levels.volts[1:][follows & (white[:-1] == before)] for before in (True, False)]
-        if min(map(len, lots)) > 2:
-            after_white, after_black = map(mean_of, lots)
-            carried = replace(after_white, value=after_white.value - after_black.value)
-            in_time = 2 * self._period_s * SETTLING_TIME_CONSTANTS / self.vitals.contrast.value
-            slower = replace(
-                self.vitals, settling_s=carried.widened(after_black.uncertainty).times(in_time)
-            )
-            self.vitals = slower if slower.is_slow else self.vitals
+    def see_clocks(self, host_s: float, lead_s: float) -> None:
+        """How far the host's clock is ahead of the detector's at some time."""
+        first_s, first_lead_s = self._first_tie = self._first_tie or (host_s, lead_s)
+        if host_s > first_s:
+            error = Estimate(first_lead_s - lead_s, _TIE_S).times(1 / (host_s - first_s))
+            self.vitals = replace(self.vitals, clock_error=error)
+
+    def see_clipping(self, share_of_whites: float) -> None:
+        if share_of_whites > 0.5:
+            self.vitals = replace(self.vitals, clipped=share_of_whites)
 
     def count(self, frames: int, late_flips: int, unseen_slips: int) -> None:
         before = self.vitals
@@ -82,5 +86,5 @@ class Watch:
             before,
             frames=before.frames + frames,
             late_flips=before.late_flips + late_flips,
-            unseen_slips=unseen_slips,
+            unseen_slips=before.unseen_slips + unseen_slips,
         )

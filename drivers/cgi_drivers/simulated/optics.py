@@ -4,6 +4,7 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -30,7 +31,7 @@ class Optics:
     def __init__(
         self,
         settings: SimulatorSettings,
-        engine: Engine,
+        engine: Engine[Any],
         shape: tuple[int, int],
         box: Box,
         channels: tuple[str, ...],
@@ -42,20 +43,21 @@ class Optics:
         self._settings, self._engine, self._on_light = settings, engine, on_light
         self._rng = np.random.default_rng([settings.seed, 1])
         self._shares = self.truth.ravel() / (self.truth.sum() or 1.0)
+        self._leak = settings.black_level * self._shares.sum()
         self._widths_s = engine.widths / settings.refresh_hz
         self._follows_lamp = np.array([[channel != "sync"] for channel in channels])
 
-        self._queued: deque[tuple[int, Frame, Floats]] = deque()
+        self._queued: deque[tuple[int, Frame, Any, bool]] = deque()
         black = np.zeros(shape, np.uint8)
-        self._showing = black, self.pulses(black, patch=False)
+        self._showing = black, self.draw(black), False
         self._next_refresh = 0
         self._knots_s = np.array([-1.0, self._start_s(0)])
         self._volt_seconds = np.zeros((len(channels), 2))
         self._spikes: list[tuple[float, float, float]] = []
 
-    def pulses(self, frame: Frame, *, patch: bool, time_s: float = 0.0) -> Floats:
-        """The volts that a frame gives each channel (rows) at each step of a refresh."""
-        settings, engine = self._settings, self._engine
+    def draw(self, frame: Frame, time_s: float = 0.0) -> Any:
+        """The engine's own form of a frame, with the scene as it then is."""
+        settings = self._settings
         if settings.limited_range:
             frame = _EXPANDED[frame]
         shares = self._shares
@@ -64,8 +66,12 @@ class Optics:
             shares = ndimage.shift(
                 shares.reshape(frame.shape[:2]), moved, order=1, mode="grid-wrap"
             )
-        leak = settings.black_level * self._shares.sum()
-        passed = leak + (1 - settings.black_level) * engine.passed(frame, shares.ravel())
+        return self._engine.draw(frame, shares.ravel())
+
+    def _pulses(self, drawn: Any, patch: bool) -> Floats:
+        """The volts on each channel (rows) at each step of the next refresh."""
+        settings, engine = self._settings, self._engine
+        passed = self._leak + (1 - settings.black_level) * engine.passed(drawn)
         volts = {
             "light": settings.light_v * engine.lamp * passed,
             "reference": settings.reference_v * engine.lamp,
@@ -73,25 +79,29 @@ class Optics:
         }
         return np.array([volts[channel] for channel in self.channels])
 
-    def queue(self, refresh: int, frame: Frame, pulses: Floats) -> None:
+    def queue(self, refresh: int, frame: Frame, drawn: Any, patch: bool) -> None:
         """Show a frame from this refresh on, in place of any other meant for it. Hold `lock`."""
-        self._queued.append((refresh, frame, pulses))
+        self._queued.append((refresh, frame, drawn, patch))
 
-    def volts(self, edges_s: Floats) -> Floats:
-        """Each channel's mean between each edge and the next. Time must only go forward."""
+    def volts(self, times_s: Floats, width_s: float) -> Floats:
+        """Each channel's mean over `width_s` about each time. Time must only go forward."""
+        settings, edges_s = self._settings, times_s[:, None] + [-width_s / 2, width_s / 2]
         with self.lock:
-            self._emit_until(edges_s[-1])
-        energy = np.array([np.interp(edges_s, self._knots_s, row) for row in self._volt_seconds])
+            self._emit_until(last_s := edges_s[-1, 1])
+        energy = np.array([np.interp(edges_s.T, self._knots_s, row) for row in self._volt_seconds])
+        volts = (energy[:, 1] - energy[:, 0]) / width_s
+        if settings.pwm_hz:
+            whole, part = np.divmod(edges_s * settings.pwm_hz, 1)
+            lit = np.diff(whole * settings.pwm_duty + np.minimum(part, settings.pwm_duty))[:, 0]
+            volts *= (lit / (width_s * settings.pwm_hz)) ** self._follows_lamp
         for start_s, length_s, height_v in self._spikes:
-            energy[0] += height_v * np.clip(edges_s - start_s, 0, length_s)
-        self._spikes = [spike for spike in self._spikes if spike[0] + spike[1] > edges_s[-1]]
-        passed = int(np.searchsorted(self._knots_s, edges_s[-1])) - 1
+            volts[0] += height_v * np.diff(np.clip(edges_s - start_s, 0, length_s))[:, 0] / width_s
+        self._spikes = [spike for spike in self._spikes if spike[0] + spike[1] > last_s]
+        passed = int(np.searchsorted(self._knots_s, times_s[-1])) - 1
         self._knots_s = self._knots_s[passed:]
         self._volt_seconds = self._volt_seconds[:, passed:] - self._volt_seconds[:, passed, None]
 
-        settings = self._settings
-        volts = np.diff(energy) * (len(edges_s) - 1) / (edges_s[-1] - edges_s[0])
-        phase = 4 * np.pi * settings.mains_hz * edges_s[1:]
+        phase = 4 * np.pi * settings.mains_hz * times_s
         hum = np.sin((phase - phase[0] + phase[0] % (2 * np.pi)).astype(np.float32))
         volts[0] += settings.ambient_v + settings.hum_v * hum
         return np.asarray(volts)
@@ -106,7 +116,9 @@ class Optics:
                 self._showing = self._queued.popleft()[1:]
             lamp = math.pow(1 - settings.drift, start_s / 60)
             lamp *= max(self._rng.normal(1, settings.flicker), 0)
-            trains.append(lamp**self._follows_lamp * self._showing[1] * self._widths_s)
+            trains.append(
+                lamp**self._follows_lamp * self._pulses(*self._showing[1:]) * self._widths_s
+            )
             if settings.spike_rate and self._rng.random() < settings.spike_rate:
                 length_s = self._rng.uniform(*_SPIKE_S)
                 at_s = start_s + self._rng.uniform(0, 1 / settings.refresh_hz - length_s)

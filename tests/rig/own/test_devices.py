@@ -69,12 +69,12 @@ def test_a_device_that_fails_is_named_and_costs_no_reading(method, spoil, error,
     def failing(*arguments):
         result = sound(*arguments)
         time_s = result if method == "show" else (result or [0])[-1]
-        return spoil(result) if time_s > 6 else result
+        return spoil(result) if time_s > 7.5 else result
 
     setattr(bench, method, failing)
     with pytest.raises(error, match=message):
         cgi_rig.acquire(tmp_path / "run", rig_of(bench), PATTERNS)
-    assert_right(cgi_rig.open_run(tmp_path / "run"), 192)  # both blocks that were shown whole
+    assert_right(cgi_rig.open_run(tmp_path / "run"), 150)  # of both blocks that were shown whole
     with pytest.raises(InputError, match="name your rig again"):
         cgi_rig.resume(tmp_path / "run")
     assert_right(cgi_rig.resume(tmp_path / "run", rig_of(VirtualBench())), 600)

@@ -79,7 +79,7 @@ def test_all_four_make_a_run_whose_file_imports_none_of_them(cli):
     assert "Quality: 1.00" in said
     assert (Path("opened").read_text(), Path("closed").exists()) == ("300 Fast", True)
     run = cgi_rig.open_run("a.cgirun")
-    assert np.array_equal(run.patterns, np.random.default_rng(4).random((150, 8, 8)) < 0.3)
+    assert np.array_equal(run.patterns[:64], np.random.default_rng(4).random((64, 8, 8)) < 0.3)
     assert np.allclose(np.load("live.npy"), 2 * SCENE / SCENE.sum(), atol=1e-3)
 
     with closing(sqlite3.connect("a.cgirun")) as db, db:
