@@ -70,7 +70,7 @@ class Baseline:
 
     def follow(self, levels: Levels, slots: Array) -> Array:
         """Take in uniform frames. Returns which of them were not as the earlier ones foretold."""
-        times_s, shares = levels.slots.centres_s, self.shares(levels)
+        shares = self.shares(levels)
         misses = shares.values - (slots == WHITE)
         spreads = np.sqrt(shares.near + shares.dark + shares.lamp * (slots == WHITE))
         odd = (np.abs(misses) > np.maximum(_JUMP_SIGMAS * spreads, _SMALLEST_JUMP)) & (slots != DIM)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -122,7 +123,7 @@ class Synchronizer:
         if lock and satisfied:
             self._gamma = self._gamma or probes.measure_gamma(shares, lock.shown)
             self.watch.count(len(flips_s), lock.late_flips, lock.slipped)
-        return self._report(flips_s, len(flips_s), lead_in=None if satisfied else self.lead_in)
+        return self._report(flips_s, len(flips_s), None if satisfied else self.lead_in)
 
     def _check(self, block: Block, flips_s: Array) -> Report:
         if not self._lock:
@@ -154,14 +155,8 @@ class Synchronizer:
             for pattern, reason, seen in zip(record.patterns, record.reasons, shares, strict=True)
             if reason
         )
-        return self._report(
-            flips_s,
-            refreshes,
-            lead_in=self.lead_in if located.lost else None,
-            block=record,
-            spoilt=bool(located.reason),
-            again=again,
-        )
+        report = self._report(flips_s, refreshes, self.lead_in if located.lost else None)
+        return replace(report, block=record, spoilt=bool(located.reason), again=again)
 
     def _measure(self, block: Block, levels: Levels, risks: Array, located: Located) -> Measured:
         """The light may have jumped before the block, and then the block is none the worse."""
@@ -199,6 +194,6 @@ class Synchronizer:
         may_dim = _USEFUL_DIMS[0] < expected.dim < _USEFUL_DIMS[1] and self._bend / 4 < 2 * noise
         return self._guards.guard(self._least_hold, expected, may_dim=may_dim)
 
-    def _report(self, flips_s: Array, refreshes: int, **fields: object) -> Report:
-        seconds, guards = float(np.ptp(flips_s)), self._guards
-        return Report(self.playback, self._guard(), refreshes, seconds, guards.slipping, **fields)  # type: ignore[arg-type]
+    def _report(self, flips_s: Array, refreshes: int, lead_in: LeadIn | None) -> Report:
+        seconds, slipping = float(np.ptp(flips_s)), self._guards.slipping
+        return Report(self.playback, self._guard(), refreshes, seconds, slipping, lead_in)
