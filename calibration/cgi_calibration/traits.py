@@ -8,6 +8,8 @@ from cgi_calibration.alignment import BLACK_KIND, WHITE_KIND, KnownFrames
 from cgi_calibration.bench_model import BenchModel
 from cgi_calibration.signal import Signal
 
+_CLEAR = 0.025  # of white: with more noise, a tail cannot be made out
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -34,7 +36,9 @@ def traits_of(model: BenchModel, known: KnownFrames) -> Traits:
         known.hold,
         model.scans,
         model.polarity < 0,
-        0.0 if model.scans else model.waveform.fading_refreshes() * period_s,
+        0.0
+        if model.scans or model.noise > _CLEAR
+        else model.waveform.fading_refreshes() * period_s,
         float(model.readout.droop_hz) / (2 * np.pi),
         model.pulses_hz,
         _aliasing(model, known),

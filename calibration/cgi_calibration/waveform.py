@@ -106,19 +106,24 @@ class Waveform:
         """
         steps = np.pad(np.linalg.norm(np.diff(binned, axis=0), axis=1), 1)
         steps = np.minimum(np.maximum(steps[1:], steps[:-1]) / np.linalg.norm(self.response), 1)
-        own = binned @ self.shapes @ self.shapes.T
-        away = np.median(binned - own, axis=0)
-        for _ in range(3):  # a spike's own bins must not bend the fit
-            left = np.abs(binned - away - own)
-            odd = left > 3 * np.quantile(left, 0.7, axis=1, keepdims=True)
-            own = np.where(odd, own + away, binned) @ self.shapes @ self.shapes.T
-        left = binned - own
-        left = np.abs(left - np.median(left, axis=0))
-        spread = MAD_TO_SIGMA * np.maximum(np.median(left, axis=0), np.median(left))
-        if varied:  # a spike is brief, while a pattern unlike the others differs all through
-            spread = np.maximum(spread, np.quantile(left, 0.75, axis=1, keepdims=True) / 1.5)
         slack = 3 * self.misfit * steps[:, None] + _LEAST_SPIKE * self.peak + least
-        return np.asarray((left > _SPIKE_SIGMAS * spread + slack).any(axis=1))
+        fit = self.shapes @ self.shapes.T
+        spiked = np.ones(len(binned), dtype=bool)
+        # A frame is sound if it is like the lead-in's, or like most of those around it.
+        for frames in (binned, binned - np.median(binned - binned @ fit, axis=0)):
+            own = frames @ fit
+            for _ in range(3):  # a spike's own bins must not bend the fit
+                left = np.abs(frames - own)
+                odd = left > 3 * np.quantile(left, 0.7, axis=1, keepdims=True)
+                own = np.where(odd, own, frames) @ fit
+            left = np.abs(frames - own)
+            spread = np.maximum(np.median(left, axis=0), np.median(left)) * MAD_TO_SIGMA
+            if frames is binned:  # most may differ from those, so only noise counts
+                spread = np.quantile(np.median(left, axis=1), 0.1) * MAD_TO_SIGMA
+            if varied:  # a spike is brief, while a pattern unlike the others differs all through
+                spread = np.maximum(spread, np.quantile(left, 0.75, axis=1, keepdims=True) / 1.5)
+            spiked &= (left > _SPIKE_SIGMAS * spread + slack).any(axis=1)
+        return spiked
 
 
 def changes_row_by_row(binned: Array, shares: Array, halves: Array) -> bool:

@@ -14,7 +14,9 @@ _REPEATS = 3
 
 
 def needed_for_noise(model: BenchModel, hold: int) -> int:
-    return math.ceil(hold * (model.noise / _MOST_NOISE) ** 2)
+    # If its error is all noise, that has been measured on many more frames.
+    noise = max(model.noise, model.trial.error * model.accurate)
+    return math.ceil(hold * (noise / _MOST_NOISE) ** 2)
 
 
 class Holds:
@@ -59,6 +61,8 @@ class Holds:
         if least > hold or not (in_vain or hold == LONGEST_HOLD):
             self.hold = min(longer for longer in _HOLDS if longer >= max(least, hold + 1))
             return True
+        if min(errors) > 2 * _MOST_NOISE:
+            return False
         self.hold = min(k for k, error in self._errors.items() if error <= _AS_GOOD * min(errors))
         self._going_back = True
         if self.hold == hold:

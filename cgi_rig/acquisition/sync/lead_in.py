@@ -119,6 +119,13 @@ def too_weak(trace: Trace, contrast: float, noise: float) -> BenchError:
     )
 
 
+def too_slow(held_s: float) -> BenchError:
+    return BenchError(
+        f"slow_detector: Frames run into each other even when each is up for {held_s:.1f} s: lower "
+        "the detector's gain, remove any filter, and switch off the display's picture processing."
+    )
+
+
 def measure_gamma(light: Array, slots: Array) -> float:
     """From the lead-in's greys, or 1 if it has none."""
     if uniform(GREYS[0]) not in slots:

@@ -73,6 +73,8 @@ class MarkerLocator:
         still = not model and checks.stands_still(signal, flipped.period_s)
         if not still and self._holds.hear(hold, model, disturbed=disturbed):
             return lock
+        if model and model.crosstalk > 3 * model.noise:
+            raise checks.too_slow(hold * flipped.period_s)
         if model:
             raise checks.too_weak(trace, model.contrast, model.noise * model.contrast)
         raise checks.not_found(trace, float(signal.samples.mean()), still=still)

@@ -27,7 +27,7 @@ _NEAR_LATE_FLIP, _LATE_REACH = 0.1, 4  # a queue of frames may move its repeat b
 _UNLIKELY_START = 0.01
 _WRONG_PATCH = 1e-12
 _SAME_SIGMAS = 4.0
-_FOR_THE_LIKELIEST = 0.005  # the risk that is taken to read a held frame where it should be
+_FOR_THE_LIKELIEST = 0.005  # the risk that is taken to read a frame where it should be
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,16 @@ def match(block: Block, levels: Levels, timeline: Timeline, expected: Expectatio
     )
     rows = ends[:, None] + _LAGS
     if block.hold == 1:
-        showing = np.where(outside, -1, timeline.frames[due])
-        wrong, weights = showing[rows] != np.arange(len(ends))[:, None, None], chances[rows]
+        showing = np.where(outside, np.nan, block.slots[timeline.frames[due]])
+        wrong, weights = showing[rows] != block.slots[:, None, None], chances[rows]
     else:
         wrong = _read_otherwise(shares[rows], block.hold - timeline.least_hold, expected)
         weights = chances[rows, _LAGS][:, None, :] + 1e-300
         weights /= weights.sum(axis=2, keepdims=True)
     risks = np.sum(wrong * weights, axis=2)
-    best = np.argmin(risks - _FOR_THE_LIKELIEST * (block.hold > 1) * chances[rows, _LAGS], axis=1)
+    # Of uniform frames that follow each other, each is to keep its own level.
+    liked = np.where((block.slots[:, None] < 0) | (block.hold > 1), _FOR_THE_LIKELIEST, 0)
+    best = np.argmin(risks - liked * chances[rows, _LAGS], axis=1)
     own = slice(MOST_SLIPS + block.hold * (len(MARKER) - 1), -MOST_SLIPS - 1)
     slips = int(np.count_nonzero((np.diff(chances.argmax(axis=1)) * ~near[1:])[own]))
     if block.hold > 1:  # between the markers, levels are too alike to be sure

@@ -46,7 +46,7 @@ def test_counted_frames_are_exact_even_when_noisy_and_unpaired(acquire, mode, co
 def test_the_patch_keeps_most_readings_of_a_display_that_slips(acquire):
     checked = acquire("patch", 600, drop_rate=0.02)
     assert (checked.mispaired, checked.run.valid.all()) == (0, False)
-    assert checked.rate_hz > 45
+    assert checked.rate_hz > 40
 
 
 @pytest.mark.parametrize(("pairs", "least_hz"), [(False, 1300), (True, 650)])

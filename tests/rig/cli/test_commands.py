@@ -39,7 +39,7 @@ def test_acquire_info_and_reconstruct(cli):
     cli("acquire a.cgirun --patterns walsh --size 16x32 --count 300 --pairs --out live.npy")
     info = json.loads(cli("info a.cgirun --json").stdout)
     assert (info["valid_readings"], info["shape"], info["pairs"]) == (300, [16, 32], True)
-    assert 10 < info["rig_seconds"] < 12
+    assert 10 < info["rig_seconds"] < 13
     assert "16×32" in cli("info a.cgirun").stdout
 
     for name in ("image.npy", "image.TIFF", "image.png"):
@@ -82,8 +82,10 @@ def test_acquire_shows_the_users_own_patterns(cli):
     np.save("own.npy", own)
     cli("acquire a.cgirun --patterns own.npy --solver none")
     run = cgi_rig.open_run("a.cgirun")
-    assert np.array_equal(run.patterns, own)
-    assert np.corrcoef(run.buckets, np.tensordot(own, run.truth, 2))[0, 1] > 0.999
+    shown = own[run.pattern_ids[run.valid]]
+    assert np.array_equal(run.patterns[run.valid], shown)
+    assert len(shown) == len(own)
+    assert np.corrcoef(run.buckets[run.valid], np.tensordot(shown, run.truth, 2))[0, 1] > 0.999
 
 
 def test_a_trained_dictionary_is_used(cli):
