@@ -29,6 +29,7 @@ _BINS = 32
 _GOOD_ENOUGH = 0.0013
 _NOISE_ALLOWED = 1.6  # times that of white frames that follow each other
 _SOONER_WINDOWS = np.linspace(0, 0.3, 7)
+_MOST_ADDED = 3.0
 _STRAYS = 2
 _SLOW = 0.15  # refreshes
 _CLEARLY_BETTER = 1.5
@@ -84,13 +85,8 @@ class BenchModel:
         return self.grid.start_s(self.rows + 1)
 
 
-def learn_bench(
-    signal: Signal, known: KnownFrames, flips: Grid, lag_s: float, *, gate: bool = True
-) -> BenchModel | None:
-    """None if no light that comes up to `lag_s` after the flips goes with the frames.
-
-    Without `gate`, a backlight's pulses are left in, for a reference diode to divide out.
-    """
+def learn_bench(signal: Signal, known: KnownFrames, flips: Grid, lag_s: float) -> BenchModel | None:
+    """None if no light that comes up to `lag_s` after the flips goes with the frames."""
     margin = 2 + round(MOST_CLOCK_ERROR * len(known.kinds))
     refreshes = np.arange(-margin, len(known.kinds) + lag_s / flips.period_s + margin - 1)
     starts_s, bins = flips.start_s(refreshes), _bins(signal, flips.period_s)
@@ -106,8 +102,6 @@ def learn_bench(
     if not (pulses_hz := backlight.find_pulses_hz(upright, lit, contrast, best.grid.period_s)):
         return best
     best = replace(best, pulses_hz=pulses_hz)
-    if not gate:
-        return best
     # The pulses may have passed for hum.
     lights = [Light(upright), *[best.light] * bool(best.light.hum.present)]
     models = [_gated(replace(best, light=light), known, flips, refreshes) for light in lights]
@@ -229,10 +223,10 @@ def _for_binary(model: BenchModel, known: KnownFrames, light: Light, cycle: floa
     grid, trial, rows = model.grid, model.trial, model.rows
     if trial.readout.corrects and known.grey.any():  # that holds for one pulse train: dim nothing
         light, rows = model.light, rows[np.cumsum(known.grey[model.shown])[rows + 1] == 0]
-        trial = trial_of(replace(trial.readout, droop_hz=0.0))
+        trial = trial_of(replace(trial.readout, droop_per_s=0.0))
         if not trial.readout.corrects:
             rows = model.rows
-            trial = trial_of(replace(trial.readout, droop_hz=0.0), settling=0)
+            trial = trial_of(replace(trial.readout, droop_per_s=0.0), settling=0)
     return _scaled(
         _with_steady_noise(replace(model, trial=trial, rows=rows), known), model.contrast
     )
@@ -280,12 +274,12 @@ def _sharpest_window(light: Light, grid: Grid, rows: Array, shares: Array) -> fl
 
 
 def _with_steady_noise(model: BenchModel, known: KnownFrames) -> BenchModel:
-    """Corrections may add noise of their own, so it is that of the plain window if that is less."""
+    """Corrections add noise of their own, but if it is much then a longer hold will do better."""
     readout, kinds = model.readout, known.kinds[model.shown[model.rows]]
     white = kinds == WHITE_KIND
     levels = [
         each.levels(model.light, model.ends_s, model.grid.period_s)
-        for each in (readout, replace(readout, taps=0 * readout.taps, droop_hz=0.0))
+        for each in (readout, replace(readout, taps=0 * readout.taps, droop_per_s=0.0))
     ]
     wanted = np.diff(model.trial.shares)
     contrast = abs(np.diff(levels[0]) @ wanted / (wanted @ wanted)) + 1e-300
@@ -294,7 +288,8 @@ def _with_steady_noise(model: BenchModel, known: KnownFrames) -> BenchModel:
         if steady.sum() >= 4:
             break
     steps = (np.diff(each)[(run - 1) // 2 :][: len(steady)][steady] for each in levels)
-    noise = min(float(np.sqrt(np.mean(s[usual(s)] ** 2) / 2)) for s in steps)
+    corrected, plain = (float(np.sqrt(np.mean(s[usual(s)] ** 2) / 2)) for s in steps)
+    noise = float(np.clip(corrected, plain, _MOST_ADDED * plain))
     # A panel rises otherwise than it falls, so there black frames tell only half.
     blacks = np.sort(np.diff(levels[0][kinds == BLACK_KIND]) ** 2)[:-_STRAYS]
     black_error = np.inf if model.scans else float(np.sqrt(2 * blacks.mean()) / contrast)

@@ -181,7 +181,8 @@ def _of_the_timing(vitals: Vitals) -> Iterator[Finding]:
             "slow_detector",
             f"The detector takes {1000 * vitals.settling_s.value:.2g} ms to settle, of a slot of "
             f"{1000 * vitals.slot_s:.2g} ms, and making up for that adds noise: lower its "
-            "gain, and remove any filter or long cable.",
+            "gain, and remove any filter or long cable. (An LCD looks the same if the object is "
+            "only a few rows high.)",
         )
     if vitals.planes and vitals.has_signal and not vitals.clips:
         yield Finding("bit_planes", vitals.planes)

@@ -31,8 +31,8 @@ _KEPT_SPREAD = 0.736  # the root mean square of that share of a normal distribut
 class Readout:
     """The window is `length` refreshes, and ends `late` refreshes after the frame's last one does.
 
-    `taps` weigh the differences. `droop_hz` weighs the integral of the trace less `offset`: it is
-    2π times the corner frequency of AC coupling. The mean is only over the `plateaus`, whose rows
+    `taps` weigh the differences. `droop_per_s` weighs the integral of the trace less `offset`, and
+    is 2π times the corner of AC coupling. The mean is only over the `plateaus`, whose rows
     are a start and an end, as shares of the window. A column of `alike` marks some of equal light.
     The `gain` brings such a mean to the scale of one over the whole window.
     """
@@ -40,7 +40,7 @@ class Readout:
     length: int = 1
     late: float = 0.0
     taps: Array = field(default_factory=lambda: np.zeros(_TAPS))
-    droop_hz: float = 0.0
+    droop_per_s: float = 0.0
     offset: float = 0.0
     gain: float = 1.0
     plateaus: Array = field(default_factory=lambda: np.array([[0.0, 1.0]]))
@@ -58,9 +58,9 @@ class Readout:
         levels = self._mean(light, ends_s, period_s)
         if self.corrects:
             levels += self._differences(light, ends_s, period_s) @ self.taps
-        if self.droop_hz:
+        if self.droop_per_s:
             ramp = self.offset * self.centres_s(ends_s, period_s)
-            levels += self.droop_hz * (self._area(light, ends_s, period_s) - ramp)
+            levels += self.droop_per_s * (self._area(light, ends_s, period_s) - ramp)
         return self.gain * levels
 
     def _mean(self, light: Light, ends_s: Array, period_s: float) -> Array:
@@ -164,7 +164,7 @@ def _try(
     gain = weights[_TAPS + 2] or 1e-30
     area, ramp = weights[_TAPS : _TAPS + 2] / gain
     readout = replace(
-        window, taps=weights[:_TAPS] / gain, droop_hz=area, offset=area and -ramp / area
+        window, taps=weights[:_TAPS] / gain, droop_per_s=area, offset=area and -ramp / area
     )
     shares = (kinds == 1) + others @ weights[_TAPS + 3 :]
     return Trial(readout, error if gain > 0 else np.inf, shares)

@@ -39,7 +39,7 @@ def traits_of(model: BenchModel, known: KnownFrames) -> Traits:
         0.0
         if model.scans or model.noise > _CLEAR
         else model.waveform.fading_refreshes() * period_s,
-        float(model.readout.droop_hz) / (2 * np.pi),
+        float(model.readout.droop_per_s) / (2 * np.pi),
         model.pulses_hz,
         _aliasing(model, known),
         model.noise,

@@ -166,6 +166,10 @@ class Block:
     def patterns(self) -> Array:
         return np.asarray(self.slots[self.places[:, 0]] % DIMMED // 2)
 
+    def gains(self, dim: float) -> Array:
+        """The share of its full light that each slot has, if a dimmed one has `dim`."""
+        return np.where(self.slots >= DIMMED, dim, 1.0)
+
     @property
     def markers(self) -> tuple[Array, Array]:
         """Where the opening and the closing marker are in `frames`."""

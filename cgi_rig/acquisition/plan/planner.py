@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -16,6 +16,7 @@ _MIN_BLOCK_FRAMES = 6
 # A lead-in gives the period only roughly, so blocks grow as the markers tell it better.
 _FIRST_REFRESHES, _FIRST_FRAMES, _GROWTH = 64, 16, 3
 _MEMORY_FRAMES = 3000
+_MOST_TRIES = 20
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Planner:
     """An `endless` run goes round its patterns, and leaves an invalid reading to the next round.
 
     Only the first `allowed` are shown. `valid` counts the readings that have been reported so.
+    It `gave_up` if a pattern has failed too often to be shown again.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Planner:
         self.allowed = self._count = limits.MAX_READINGS if endless else count
         self._fresh = self.valid = self._since_lead_in = 0
         self._again: deque[Again] = deque()
+        self._tries, self.gave_up = Counter[int](), False
         self._lead_in: LeadIn | None = lead_in
         self._guard, self._locking, self._winding_up = Guard(), False, False
         self._recent_frames = self._recent_faults = 0.0
@@ -100,7 +103,12 @@ class Planner:
         self._winding_up, self._count = True, self._fresh
 
     def hear(self, report: Report) -> None:
-        self._again.extend(() if self._endless else report.again)
+        for again in () if self._endless else report.again:
+            self._tries[again.pattern] += 1
+            # Where most patterns fail it is the bench that does, and the recorder says so.
+            hopeless = self._tries[again.pattern] > _MOST_TRIES and self.valid > self._fresh / 2
+            self._again.extend([again] * (not hopeless))
+            self.gave_up |= hopeless
         self._guard = report.guard
         if report.block:
             self.valid += int(report.block.valid.sum())

@@ -97,7 +97,7 @@ def record(
         finally:
             over.set()
         recording.result()
-        writer.append(finished=not (stop.is_set() or devices.projector.escaped))
+        writer.append(finished=not (stop.is_set() or devices.projector.escaped or planner.gave_up))
 
 
 def _segment(experiment: Experiment, devices: Devices) -> Segment:

@@ -8,7 +8,7 @@ from cgi_calibration.estimate import Estimate, mean_of, usual
 from cgi_calibration.signal import Array
 from cgi_calibration.track import Track
 from cgi_rig.acquisition.schedule import BLACK, DIM, MARKER, WHITE
-from cgi_rig.acquisition.sync.locator import Levels
+from cgi_rig.acquisition.sync.locator import Levels, Lock
 
 _JUMP_SIGMAS = 7.0
 _SMALLEST_JUMP = 0.01  # of the contrast
@@ -40,9 +40,9 @@ class Baseline:
         self.dark_v, self.contrast_v, self.white_bucket = 0.0, 0.0, white_bucket
         self._dims: list[float] = []
 
-    def restart(self, levels: Levels, slots: Array, samples_a_level: float) -> None:
+    def restart(self, levels: Levels, lock: Lock, samples_a_level: float) -> None:
         """Begin anew from a lead-in. The buckets keep their scale."""
-        times_s, volts = levels.slots.centres_s, levels.volts
+        times_s, volts, slots = levels.slots.centres_s, levels.volts, lock.shown
         blacks, whites = (_usual_ones(levels, slots == slot) for slot in (BLACK, WHITE))
         self.dark_v = float(np.median(volts[blacks]))
         self.contrast_v = float(np.median(volts[whites])) - self.dark_v
@@ -51,7 +51,7 @@ class Baseline:
         # Averaging removes the converter's steps only where noise stirs them.
         stirring = np.var(volts[blacks]) * samples_a_level / (self._step_v**2 or 1.0)
         rounding = self._step_v * np.exp(-2 * np.pi**2 * stirring) / np.sqrt(12)
-        least = max(rounding, _LEAST_NOISE * self.contrast_v)
+        least = max(rounding, lock.least_noise_v, _LEAST_NOISE * self.contrast_v)
         self._dark = Track(times_s[blacks], volts[blacks], least)
         self._lamp = Track(
             times_s[whites], volts[whites] - self._dark.at(times_s[whites])[0], least

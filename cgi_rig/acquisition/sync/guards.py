@@ -10,7 +10,8 @@ from cgi_rig.acquisition.schedule import BLACK, DIM, WHITE, Guard
 from cgi_rig.acquisition.sync.matching import Expectation
 from cgi_rig.patterns.source import Array
 
-_STRICT_RISK, _HELD_RISK, _TRUSTING_RISK = 1e-7, 0.01, 0.3
+_STRICT_RISK, _HELD_RISK, _TRUSTING_RISK = 1e-7, 3e-4, 0.3
+_LONG_HOLD, _LOOSE_RISK = 6, 0.01  # a slip then changes only a small part of what is read
 _MEMORY = 10_000  # refreshes
 _PROBATION, _AFTER_A_FAULT = 400, 5000  # calm refreshes, before pairs are trusted to their sums
 _LEAST_RATE, _LEAST_HELD_RATE, _MOST_RATE = 1e-3, 1e-4, 0.05
@@ -33,6 +34,7 @@ class Guards:
         self._paired, self._counted, self._strict = paired, counted, strict
         self._trusting = trusting
         self._refreshes = self._faults = 0.0
+        self._least_hold = 1
         self._trusted_in = 0 if trusting else _PROBATION
         self._shares: deque[float] = deque(_USUAL_LEVELS, _LEVELS_KEPT)
 
@@ -68,10 +70,12 @@ class Guards:
     def tolerated_risk(self, hold: int, *, in_doubt: bool) -> float:
         """A pair whose sum is right is right to within its noise, unless others cast doubt."""
         if hold > 1:
-            return _HELD_RISK
+            sums_tell = self._paired and not (self.slipping or in_doubt)
+            return _LOOSE_RISK if sums_tell or self._least_hold >= _LONG_HOLD else _HELD_RISK
         return _TRUSTING_RISK if self._trusted and not in_doubt else _STRICT_RISK
 
     def guard(self, least_hold: int, expected: Expectation, *, may_dim: bool) -> Guard:
+        self._least_hold = least_hold
         if least_hold > 1:  # a spare refresh or two make a slip harmless, and check frames find it
             spare = 2 if self._strict else int(np.clip(self._faults / 1.5, 0, 2))
             stride = 8 if self._faults > 0.5 else _STRIDES[-1] * (least_hold if self._paired else 1)

@@ -45,10 +45,16 @@ class Measured:
             shares.near + crosstalk**2 * (steps[1:] ** 2 + steps[:-1] ** 2),
         )
         if dim and (dimmed := self.block.slots >= DIMMED).any():
-            gains = np.where(dimmed, dim.value, 1.0)
+            gains = self.block.gains(dim.value)
             values = values / gains
             near = (near + (dimmed * dim.uncertainty * values) ** 2) / gains**2
         return replace(self, shares=replace(shares, values=values, near=near))
+
+    @property
+    def plain_pairs(self) -> Array:
+        """The places of sound pairs with no check frame in their middle."""
+        places = self.block.places[~self.levels.spoilt[self.block.places].any(axis=1)]
+        return np.asarray(places[np.diff(places).sum(axis=1) == 1])
 
 
 class Judge:
@@ -100,8 +106,7 @@ class Judge:
         """A pair that has a check frame in its middle is guarded, and may add up to anything."""
         block, shares = measured.block, measured.shares
         wrong = np.zeros(len(block.slots), dtype=bool)
-        places = block.places[~measured.levels.spoilt[block.places].any(axis=1)]
-        if not (block.paired and (places := places[np.diff(places)[:, 0] == 1]).size):
+        if not (places := measured.plain_pairs).size:
             return wrong
         sums, variance = shares.values[places].sum(axis=1), shares.near[places].sum(axis=1)
         variance += shares.lamp[places[:, 0]] + 4 * shares.dark[places[:, 0]]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
+
 from cgi_calibration.hum import Hum
 from cgi_calibration.traits import Traits
 from cgi_rig.acquisition.report import Reason
@@ -36,6 +38,7 @@ class Lock:
     """A lead-in in the trace: levels, and the slot that each is of.
 
     `crosstalk` is the share of a step between two slots that is left in their levels.
+    Patterns have at least `least_noise_v`, though uniform slots may not show it.
     """
 
     levels: Levels
@@ -45,6 +48,7 @@ class Lock:
     hum: Hum = field(default_factory=Hum)
     peak: float | None = None
     crosstalk: float = 0.0
+    least_noise_v: float = 0.0
     traits: Traits = field(default_factory=Traits)
 
 
@@ -55,15 +59,25 @@ class Timeline:
     Those begin `MOST_SLIPS` refreshes early and end as many late. `frames` is the frame that each
     refresh was to show, and `late` says that it was up for that one only because a flip was late.
     `markers` has the levels' rows for each marker that was found, and by how many refreshes it was
-    late. A frame needs to be up for `least_hold`. `blinked` says for each row whether the corner
-    patch changed, if there is one.
+    late, if its edges say so clearly. A frame needs to be up for `least_hold`. For each row,
+    `still` says whether its light only repeats that of the refresh before, and `blinked` whether
+    the corner patch changed, if there is one.
     """
 
     frames: Array
     late: Array
-    markers: tuple[tuple[Array, int], ...]
+    markers: tuple[tuple[Array, int | None], ...]
     least_hold: int
+    still: Array
     blinked: Array | None = None
+
+    @property
+    def ends(self) -> Array:
+        return last_refreshes(self.frames)
+
+
+def last_refreshes(frames: Array) -> Array:
+    return np.flatnonzero(np.diff(frames, append=-1))
 
 
 @dataclass(frozen=True)

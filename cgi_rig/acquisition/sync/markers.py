@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import maximum_filter1d
 
 from cgi_calibration import backlight
 from cgi_calibration.alignment import MOST_CLOCK_ERROR
@@ -17,26 +18,31 @@ from cgi_rig.acquisition.report import MAX_LAG_S, Reason
 from cgi_rig.acquisition.schedule import MARKER, WHITE, Block, LeadIn
 from cgi_rig.acquisition.sync import lead_in as checks
 from cgi_rig.acquisition.sync.holds import Holds
-from cgi_rig.acquisition.sync.locator import MOST_SLIPS, Levels, Located, Lock, Timeline
+from cgi_rig.acquisition.sync.locator import (
+    MOST_SLIPS,
+    Levels,
+    Located,
+    Lock,
+    Timeline,
+    last_refreshes,
+)
 from cgi_rig.acquisition.sync.trace import CardTrace, Slots
 
 _HUM_S = 0.5  # the shortest trace that hum is fitted to
 _PROMPT = 8  # flips
-_EDGES_KEPT = 12
+_EDGES_KEPT, _FEW_EDGES = 12, 2
+_STILL_SIGMAS, _LEAST_CHANGE, _AT_REST = 8.0, 0.0015, 0.1
+_HUM_LEFT = 4e-4  # under a backlight's pulses, hum is known this well only near black frames
 _PERIOD_TRUST = 20.0
 _MISTIMED = 0.03  # of a frame
 
 
 class MarkerLocator:
-    """A frame's light may come up to `most_lag_s` after its flip."""
-
     hold_s = 0.0
     _model: BenchModel
 
-    def __init__(
-        self, trace: CardTrace, period_s: float, *, greys: bool, most_lag_s: float = MAX_LAG_S
-    ) -> None:
-        self.trace, self._greys, self._most_lag_s = trace, greys, most_lag_s
+    def __init__(self, trace: CardTrace, period_s: float, *, greys: bool) -> None:
+        self.trace, self._greys = trace, greys
         self._holds = Holds(trace.samples_in(period_s))
         self._grid, self._flip_period_s, self._lag_s = Grid(0.0, period_s), period_s, 0.0
         self._least_hold, self._hum, self._pulses_hz, self._bias = 1, Hum(), 0.0, 0.0
@@ -57,15 +63,12 @@ class MarkerLocator:
     def lock(self, lead_in: LeadIn, flips_s: Array) -> Lock | None:
         trace, flipped, hold = self.trace, fit_flips(flips_s), lead_in.hold
         late = int(count_refreshes(flips_s, flipped.period_s)[-1]) + 1 - len(flips_s)
-        margin_s, lag_s = (
-            3 * flipped.period_s + MOST_CLOCK_ERROR * np.ptp(flips_s),
-            self._most_lag_s,
-        )
+        margin_s = 3 * flipped.period_s + MOST_CLOCK_ERROR * np.ptp(flips_s)
         trace.polarity = 1.0
-        signal = trace.signal(flips_s[0] - margin_s, flips_s[-1] + lag_s + margin_s)
+        signal = trace.signal(flips_s[0] - margin_s, flips_s[-1] + MAX_LAG_S + margin_s)
         checks.check_clipping(trace.clipped(signal, flips_s, flipped.period_s), trace)
-        known, wired = lead_in.as_known(), "reference" in trace.stream.channels
-        model = learn_bench(signal, known, flipped, lag_s + late * flipped.period_s, gate=not wired)
+        lag_s = MAX_LAG_S + late * flipped.period_s
+        model = learn_bench(signal, lead_in.as_known(), flipped, lag_s)
         if model and checks.is_no_fit(model, signal):
             model = None
         lock = self._adopt(model, lead_in, flipped, late, signal) if model else None
@@ -104,6 +107,7 @@ class MarkerLocator:
             hum=self._hum,
             peak=float(np.quantile(np.abs(signal.samples), 0.98)),
             crosstalk=model.crosstalk,
+            least_noise_v=_HUM_LEFT * self._hum.strongest()[1] * bool(model.pulses_hz),
             traits=traits_of(model, lead_in.as_known()),
         )
 
@@ -111,33 +115,44 @@ class MarkerLocator:
         counts = count_refreshes(flips_s, self._flip_period_s)
         flip_of = np.repeat(np.arange(len(counts)), np.diff(counts, append=counts[-1] + 1))
         frames, late = flip_of // block.hold, np.diff(flip_of, prepend=-1) == 0
-        ends = np.flatnonzero(np.diff(frames, append=-1))
+        ends = last_refreshes(frames)
         # The clocks are tied at the last flip. The host only wakes late, so trust the promptest.
         last_flip_s = np.min((flips_s + self._flip_period_s * (counts[-1] - counts))[-_PROMPT:])
         first = self._grid.nearest(last_flip_s + self._lag_s) - counts[-1]
         refreshes = first + np.arange(-MOST_SLIPS, len(frames) + MOST_SLIPS)
         light, signal = self._light(refreshes, first + ends)
 
-        markers, edges = [], []
+        markers: list[tuple[Array, int | None]] = []
+        edges, tolerance = [], _MISTIMED * block.hold + 3 * self._model.noise
         for marker in block.markers:
             rows = MOST_SLIPS + ends[marker]
             if (found := self._find_marker(light, refreshes[rows], block.hold, contrast_v)) is None:
                 continue
-            markers.append((rows + (shift := round(found)), shift))
-            edges.append(
-                (refreshes[rows[1]] + shift, self._grid.start_s(refreshes[rows[1]] + found))
+            # A slip inside a marker moves only one of its edges.
+            clear = (
+                abs(found - (shift := round(found))) < tolerance or len(self._edges) < _FEW_EDGES
             )
+            markers.append((rows + shift, shift if clear else None))
+            refresh = refreshes[rows[1]]
+            edges += [(refresh + shift, self._grid.start_s(refresh + found))] * clear
         mistimed = self._retime(edges)
         if markers:
-            last_s = self._grid.start_s(first + counts[-1] + markers[-1][1])
+            last_s = self._grid.start_s(first + counts[-1] + shift)
             self._lag_s = float(last_s - last_flip_s)
-        lost = not markers or mistimed > _MISTIMED * block.hold + 3 * self._model.noise
+        lost = not edges or mistimed > tolerance
+        timeline = Timeline(
+            frames,
+            late,
+            tuple(markers),
+            self._least_hold,
+            self._still(light, refreshes, block.hold),
+        )
         return Located(
             self._levels(light, signal, refreshes),
             (Reason.MISTIMED if markers else Reason.NO_MARKER) if lost else None,
             late_flips=int(np.count_nonzero(np.diff(counts)[len(MARKER) * block.hold - 1 :] > 1)),
             lost=lost,
-            timeline=Timeline(frames, late, tuple(markers), self._least_hold),
+            timeline=timeline,
             crosstalk=mistimed * (block.hold == len(self._model.readout.plateaus) == 1),
         )
 
@@ -154,14 +169,13 @@ class MarkerLocator:
         first = min(refreshes[0], last_ones[0]) - model.readout.length - 2
         signal = self.trace.signal(*grid.start_s(np.array([first, refreshes[-1] + 3])))
         light, plain = Light(signal, self._hum), model.ungated or model
-        if self._hum.present or not (
-            model.ungated or model.light.gate
-        ):  # under pulses, faint hum cannot be measured
+        gated = model.ungated or model.light.gate
+        if self._hum.present or not gated:  # under pulses, faint hum cannot be measured
             starts_s = grid.start_s(last_ones) + plain.grid.origin_s - model.grid.origin_s
             degree = hum_degree(np.ptp(starts_s))
             light = light.refitted(starts_s, grid.period_s, plain.waveform.shapes, degree)
         self._hum = light.hum
-        if model.ungated or model.light.gate:
+        if gated:
             light, self._pulses_hz = backlight.gated(light, self._pulses_hz, grid.period_s)
         return light, signal
 
@@ -186,6 +200,16 @@ class MarkerLocator:
             light, starts_s, grid.period_s, shares, slice(3, -2), reach
         )
         return float(np.clip(shift + late - self._bias, -MOST_SLIPS - 0.45, MOST_SLIPS + 0.45))
+
+    def _still(self, light: Light, refreshes: Array, hold: int) -> Array:
+        """Which refreshes differ from the one before by no more than noise, or a panel's tail."""
+        model, grid = self._model, self._grid
+        halves = light.binned(grid.start_s(refreshes), grid.period_s, 2) / model.contrast
+        change = np.abs(np.diff(halves, axis=0, prepend=halves[:1])).max(axis=1)
+        noise = _STILL_SIGMAS * model.noise * np.sqrt(model.readout.length) + _LEAST_CHANGE
+        return np.asarray(
+            change < noise + _AT_REST * maximum_filter1d(change, hold + 1, origin=hold // 2)
+        )
 
     def _retime(self, edges: list[tuple[int, Array]]) -> float:
         """Refit the grid to the latest markers. Returns by how many refreshes it misses these."""

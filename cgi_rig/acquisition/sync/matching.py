@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cgi_calibration.slips import Evidence, lag_chances, normal
-from cgi_rig.acquisition.schedule import BLACK, DIM, DIMMED, MARKER, WHITE, Block
+from cgi_rig.acquisition.schedule import BLACK, DIM, MARKER, WHITE, Block
 from cgi_rig.acquisition.sync.locator import MOST_SLIPS, Levels, Timeline
 from cgi_rig.patterns.source import Array
 
@@ -27,7 +27,8 @@ _NEAR_LATE_FLIP, _LATE_REACH = 0.1, 4  # a queue of frames may move its repeat b
 _UNLIKELY_START = 0.01
 _WRONG_PATCH = 1e-12
 _SAME_SIGMAS = 4.0
-_FOR_THE_LIKELIEST = 0.005  # the risk that is taken to read a frame where it should be
+_FOR_THE_LIKELIEST, _FOR_ITS_PLACE = 0.005, 5e-5  # risks taken to read a frame where it should be
+_RESTLESS = 1e-4  # the chance that a repeat is not still
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Match:
 
 
 def match(block: Block, levels: Levels, timeline: Timeline, expected: Expectation) -> Match:
-    ends = np.flatnonzero(np.diff(timeline.frames, append=-1))
+    ends = timeline.ends
     if not timeline.markers:
         return Match(ends + MOST_SLIPS, np.ones(len(ends)))
     shares = _rough_shares(levels.volts, timeline)
@@ -70,7 +71,7 @@ def match(block: Block, levels: Levels, timeline: Timeline, expected: Expectatio
     weigh = _of_each_refresh if block.hold == 1 else _of_held_frames
     follows, repeats, skips = weigh(block, shares, levels, timeline, due, expected)
     late = timeline.late[due] & ~outside
-    follows = np.where(late, repeats, follows)
+    follows = np.where(late & (block.hold == 1), repeats, follows)
     if timeline.blinked is not None:
         changed = np.where(timeline.blinked, 1, _WRONG_PATCH)[:, None]
         stayed = np.where(timeline.blinked, _WRONG_PATCH, 1)[:, None]
@@ -86,19 +87,21 @@ def match(block: Block, levels: Levels, timeline: Timeline, expected: Expectatio
     rows = ends[:, None] + _LAGS
     if block.hold == 1:
         showing = np.where(outside, np.nan, block.slots[timeline.frames[due]])
-        wrong, weights = showing[rows] != block.slots[:, None, None], chances[rows]
+        risks = np.sum((showing[rows] != block.slots[:, None, None]) * chances[rows], axis=2)
     else:
-        wrong = _read_otherwise(shares[rows], block.hold - timeline.least_hold, expected)
-        weights = chances[rows, _LAGS][:, None, :] + 1e-300
-        weights /= weights.sum(axis=2, keepdims=True)
-    risks = np.sum(wrong * weights, axis=2)
+        risks = _held_risks(
+            shares[rows], chances[rows, _LAGS], block.hold - timeline.least_hold, expected
+        )
     # Of uniform frames that follow each other, each is to keep its own level.
-    liked = np.where((block.slots[:, None] < 0) | (block.hold > 1), _FOR_THE_LIKELIEST, 0)
+    liked = np.where(
+        block.slots[:, None] < 0, _FOR_THE_LIKELIEST, _FOR_ITS_PLACE * (block.hold > 1)
+    )
     best = np.argmin(risks - liked * chances[rows, _LAGS], axis=1)
     own = slice(MOST_SLIPS + block.hold * (len(MARKER) - 1), -MOST_SLIPS - 1)
     slips = int(np.count_nonzero((np.diff(chances.argmax(axis=1)) * ~near[1:])[own]))
     if block.hold > 1:  # between the markers, levels are too alike to be sure
-        slips = abs(timeline.markers[-1][1] - timeline.markers[0][1])
+        shifts = [shift for _, shift in timeline.markers]
+        slips = 1 if None in shifts else int(np.ptp(np.array(shifts)))
     return Match(ends + best, risks[np.arange(len(ends)), best], slips)
 
 
@@ -130,7 +133,7 @@ def _known_and_paired(
         closes[block.places[np.diff(block.places)[:, 0] == 1, 1]] = True
     if not closes.any():
         return uniform, closes[frames], uniform
-    gains = np.where(slots >= DIMMED, expected.dim, 1.0)
+    gains = block.gains(expected.dim)
     sums = shares[:, None] / gains[frames] + earlier[:, None] / gains[frames - 1]
     # The lamp's wander and the roughness of these levels are shared by pairs that are near.
     spread = np.hypot(expected.repeat_spread(shares)[:, None], _ROUGHNESS / 4)
@@ -147,7 +150,7 @@ def _of_each_refresh(
 ) -> tuple[Array, Array, Array]:
     slots, frames, earlier = block.slots, timeline.frames[due], np.roll(shares, 1)
     uniform, closes, summed = _known_and_paired(block, shares, earlier, frames, expected, 1)
-    gains = np.where(slots >= DIMMED, expected.dim, 1.0)
+    gains = block.gains(expected.dim)
     nominal = frames[:, MOST_SLIPS]
     alone = _like_the_others(shares, gains[frames], slots[nominal] >= 0, gains[nominal], expected)
     alone = np.where(slots[frames] < 0, uniform, alone)
@@ -188,24 +191,54 @@ def _of_held_frames(
     due: Array,
     expected: Expectation,
 ) -> tuple[Array, Array, Array]:
-    """Only a frame's last refresh tells. The markers' edges have given their lags exactly."""
+    """A frame's level tells in its last refresh. A repeat is one more in which the light is still.
+
+    The markers' edges have given their lags exactly.
+    """
     frames, hold, spoilt = timeline.frames[due], block.hold, levels.spoilt
     earlier = np.roll(shares, hold)
     uniform, closes, summed = _known_and_paired(block, shares, earlier, frames, expected, hold)
     summed = np.where(closes, (1 - _ODD_SUMS) * summed + _ODD_SUMS, 1.0)
     summed[np.roll(spoilt, hold)] = 1.0
-    last = np.diff(timeline.frames, append=-1)[due] != 0
-    density = np.where(
-        last & ~spoilt[:, None], np.where(block.slots[frames] < 0, uniform, summed), 1
-    )
+    last = np.diff(timeline.frames, append=-1) != 0
+    known = np.where(block.slots[frames] < 0, uniform, summed)
+    density = np.where(last[due] & ~spoilt[:, None], known, 1)
     for rows, shift in timeline.markers:
-        density[rows[1]] *= np.where(shift + MOST_SLIPS == _LAGS, 1, _WRONG_PATCH)
-    return density, np.ones_like(density), density
+        if shift is not None:
+            density[rows[1]] *= np.where(shift + MOST_SLIPS == _LAGS, 1, _WRONG_PATCH)
+
+    # For each place in a frame, the chance that the light is still.
+    places = np.arange(len(last)) - np.searchsorted(timeline.frames, timeline.frames)
+    same = np.roll(np.diff(block.slots, append=-1) == 0, 1)[timeline.frames]
+    least, nominal = timeline.least_hold, timeline.still[MOST_SLIPS:-MOST_SLIPS]
+    usual = np.array(
+        [
+            (nominal[(places == k) & ~same].sum() + 0.5) / (np.sum((places == k) & ~same) + 1)
+            for k in range(least)
+        ]
+    )
+    chance = np.where(same | (places >= least), 1 - _ANY_LEVEL, usual[places.clip(max=least - 1)])
+    blind = (spoilt | np.roll(spoilt, 1))[:, None]
+
+    def seen(still: Array | float) -> Array:
+        return np.where(blind, 1.0, np.where(timeline.still[:, None], still, 1 - still))
+
+    # Wherever a slip falls, it is as if a frame's last refresh came twice, or another not at all.
+    repeats, skips = seen(1 - _RESTLESS) * last[due] * hold, density * ~last[due - 1] / 2
+    return density * seen(chance[due]), repeats, skips
 
 
-def _read_otherwise(shares: Array, spare: int, expected: Expectation) -> Array:
-    """For each frame, whether its level at one lag is wrong if the true lag is another."""
+def _held_risks(shares: Array, chances: Array, spare: int, expected: Expectation) -> Array:
+    """For each frame, the risk that its level at each lag is wrong, given the chances of those."""
+    chances = (chances + 1e-300) / (chances + 1e-300).sum(axis=1, keepdims=True)
     limit = _SAME_SIGMAS * np.hypot(np.sqrt(2) * expected.noise(shares), _LEAST_NOISE)
-    early = _LAGS - _LAGS[:, None]
     differs = np.abs(shares[:, :, None] - shares[:, None, :]) > limit[:, :, None] * (spare == 0)
-    return np.asarray(differs & ((early < 0) | (early > spare)))
+    early = _LAGS - _LAGS[:, None]
+    risks = np.sum((differs & ((early < 0) | (early > spare))) * chances[:, None, :], axis=2)
+    # A skip cuts a frame short, so that it has not come to rest as soon as it should have.
+    below = np.cumsum(chances, axis=1)
+    short = np.diff(below, axis=0, prepend=below[:1]).max(axis=1, keepdims=True)
+    moved = np.abs(np.diff(shares, axis=0, prepend=shares[:1])) > limit
+    sooner = chances.argmax(axis=1)[:, None] - _LAGS
+    risks += short * moved * (sooner >= spare)
+    return np.where((sooner >= 0) & (sooner <= spare), risks, 1.0)

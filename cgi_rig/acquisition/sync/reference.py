@@ -24,6 +24,8 @@ class Reference:
         self.lamp = 1.0
 
     def check(self, lock: Lock) -> None:
+        if lock.traits.pulses_hz:  # its mean has their beat, which the light's levels are free of
+            self._trace = None
         if self._trace is None:
             return
         volts = self._volts(lock.levels)

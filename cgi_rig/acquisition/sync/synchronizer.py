@@ -111,7 +111,7 @@ class Synchronizer:
             self._reference.check(lock)
             dark_v = float(np.median(lock.levels.volts[lock.shown == BLACK]))
             levels = self._reference.steady(lock.levels, dark_v)
-            baseline.restart(levels, lock.shown, self._trace.samples_in(levels.slots.width_s))
+            baseline.restart(levels, lock, self._trace.samples_in(levels.slots.width_s))
             self._lock, self._least_hold, satisfied = lock, lead_in.hold, self._locator.satisfied
             shares = baseline.shares(levels).values
             half_sum = probes.measure_half_sum(

@@ -98,7 +98,10 @@ class PanelEngine:
         self._rewritten, ages = ages >= 0, ages % 1
         self._curves = np.array([np.ones_like(ages), *np.exp(-ages / self._taus[:, None, None])])
         if settings.display == "oled":  # each row flashes, in step with its own rewriting
-            self._curves *= ages * _OLED_PULSES % 1 < settings.pwm_duty
+            flashing = ages * _OLED_PULSES % 1 < settings.pwm_duty
+            self._curves *= (
+                flashing * settings.pwm_duty / flashing.mean(axis=1, keepdims=True).clip(1e-9)
+            )
         self._levels: Floats | float = 0.0
         self._before = np.zeros(self._rewritten.shape)
 

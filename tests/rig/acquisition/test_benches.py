@@ -112,3 +112,17 @@ def test_a_lamp_that_jumps_spoils_only_the_readings_around_the_jump(tmp_path):
     assert "lamp or room light jumped" in run.reasons
     assert (~run.valid).sum() < 200
     assert_right(run, 600)
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_a_panel_that_slips_gives_no_other_frames_reading(bench, seed, tmp_path):
+    patterns = cgi_rig.make_patterns("random", 32, 1000)
+    scored = independent.acquire_and_score(tmp_path / "run", bench("oled+desktop", seed), patterns)
+    assert np.abs(scored.sigmas).max() < 6
+
+
+def test_a_reference_diode_does_not_bring_a_backlights_pulses_back(tmp_path):
+    rig = cgi_rig.simulated_rig(display="pico").with_settings({"detector.reference_channel": "r"})
+    run = cgi_rig.acquire(tmp_path / "run", rig, PAIRS.select(slice(1, 100)))
+    expected = np.tensordot(run.patterns[run.valid], run.truth)
+    assert np.corrcoef(run.buckets[run.valid], expected)[0, 1] > 0.999
