@@ -13,7 +13,7 @@ from tests.benches import FAULTS, bench, faulty, healthy, true_values
 
 def calibrations(rigs):
     errors, doubts, seconds = {}, {}, []
-    for seed in range(rigs):
+    for seed in range(500, 500 + rigs):
         rig = bench(gain_db=(30, 60, 70)[seed % 3], **healthy(seed))
         found = cgi_rig.calibrate(rig).calibration
         seconds.append(found.rig_seconds)

@@ -13,7 +13,7 @@ _GROUPS = 5
 _THRESHOLD = 0.3  # of the mean of white, which is below even the weakest colour's pulse
 _CLEAR_SIGMAS = 5.0
 _FIT_FLIPS = 400
-_CLOCK_TIE_S = 1e-5
+_CLOCK_TIE_S = 1.6e-5
 
 
 def refresh_period(flips_s: Array) -> tuple[Estimate, float]:

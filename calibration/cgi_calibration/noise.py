@@ -12,6 +12,8 @@ from cgi_calibration.signal import Array
 _SPIKE_S = 3e-3  # over twice as long as one
 _FLOOR_BAND_HZ = (5.0, 500.0)
 _LINE_WIDTH_HZ = 4.0
+_MEDIAN_DOUBT = 1.8  # the window makes each bin much like its neighbours
+_UNEVEN = 1.25  # levels of unequal length do not scatter alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class NoiseSpectrum:
         """The noise of a mean over so long, without the hum."""
         band = self.density[(self.hz > _FLOOR_BAND_HZ[0]) & (self.hz < _FLOOR_BAND_HZ[1])]
         noise = float(np.sqrt(np.median(band) / np.log(2) / (2 * seconds)))
-        return Estimate(noise, noise * 1.3 / len(band) ** 0.5)
+        return Estimate(noise, noise * _MEDIAN_DOUBT / len(band) ** 0.5)
 
     def hum(self) -> tuple[float, Estimate]:
         """The strongest line of the mains: its frequency and its amplitude."""
@@ -67,4 +69,4 @@ def drift(times_s: Array, heights: Array) -> Estimate:
     """The share of the light lost a minute."""
     slope = fit_line(times_s - times_s.mean(), np.log(np.maximum(heights, 1e-30)))[1].times(60)
     kept = float(np.exp(min(slope.value, 10)))
-    return Estimate(1 - kept, kept * slope.uncertainty)
+    return Estimate(1 - kept, _UNEVEN * kept * slope.uncertainty)

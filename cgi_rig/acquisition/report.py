@@ -45,8 +45,8 @@ class Playback:
 class Report:
     """`guard` is for the blocks to come, and a `lead_in` must come before them.
 
-    `block` has the readings, unless the section was a lead-in. It is `spoilt` if one fault has cost
-    them all.
+    `block` has the readings, unless the section was a lead-in. `faults` counts the slips and late
+    flips, if they have cost them all.
     """
 
     playback: Playback
@@ -56,5 +56,5 @@ class Report:
     slipping: bool
     lead_in: LeadIn | None = None
     block: StoredBlock | None = None
-    spoilt: bool = False
+    faults: int = 0
     again: tuple[Again, ...] = ()

@@ -81,8 +81,11 @@ class Planner:
         slots = self._block_frames() * kind.patterns_a_frame
         room = max(1, slots // ((1 + self._paired) * (1 + (guard.stride == 1))))
         room = min(room, self._cycle) if self._endless else room
-        again = [self._again.popleft() for _ in range(min(-(-room // 2), len(self._again)))]
-        last = min(self._count, self.allowed, self._fresh + room - len(again))
+        again = []
+        while self._again and room > 0:
+            again.append(self._again.popleft())
+            room -= 2 if again[-1].reads_as and guard.stride != 1 else 1
+        last = min(self._count, self.allowed, self._fresh + max(room, 0))
         patterns = [each.pattern for each in again if not each.reads_as]
         patterns += [fresh % self._cycle for fresh in range(self._fresh, last)]
         guarded = [each for each in again if each.reads_as]
@@ -118,7 +121,7 @@ class Planner:
             self._lead_in = report.lead_in or self._lead_in
         kept = math.exp(-report.refreshes / _MEMORY_FRAMES)
         self._recent_frames = kept * self._recent_frames + report.refreshes / report.guard.hold
-        self._recent_faults = kept * self._recent_faults + report.spoilt
+        self._recent_faults = kept * self._recent_faults + report.faults
 
     def _block_frames(self) -> int:
         """The length that yields most: n / (n + marker) of the frames, times e^(−rate·n) kept."""

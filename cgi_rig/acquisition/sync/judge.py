@@ -97,10 +97,9 @@ class Judge:
             Reason.NO_MARKER: unmarked & guards.need_frames,
             Reason.LIGHT_JUMPED: jumped,
         }
-        return tuple(
-            next((reason for reason, slots in faults.items() if slots[places].any()), None)
-            for places in block.places
-        )
+        found = np.array([slots[block.places].any(axis=1) for slots in faults.values()])
+        reasons = np.array([*faults, None], dtype=object)
+        return tuple(reasons[np.where(found.any(axis=0), found.argmax(axis=0), -1)])
 
     def _wrong_sums(self, measured: Measured) -> Array:
         """A pair that has a check frame in its middle is guarded, and may add up to anything."""
@@ -120,14 +119,14 @@ class Judge:
     def _spikes(self, measured: Measured) -> Array:
         """A "spike" that a pattern shows every time, alike, is its own pulse train."""
         block, shares, spiked = measured.block, measured.shares, measured.levels.spiked.copy()
-        for pattern, places in zip(block.patterns, block.places, strict=True):
-            if spiked[places].any():
-                variance = shares.near[places] + shares.lamp[places] + shares.dark[places]
-                limit = _AGREE_SIGMAS * np.sqrt(2 * variance) + _GREY_SLACK
-                earlier = self._spiked.setdefault(int(pattern), [])
-                alike = sum(np.all(np.abs(shares.values[places] - e) <= limit) for e in earlier)
-                earlier.append(shares.values[places])
-                spiked[places] &= alike < 2
+        hit = spiked[block.places].any(axis=1)
+        for pattern, places in zip(block.patterns[hit], block.places[hit], strict=True):
+            variance = shares.near[places] + shares.lamp[places] + shares.dark[places]
+            limit = _AGREE_SIGMAS * np.sqrt(2 * variance) + _GREY_SLACK
+            earlier = self._spiked.setdefault(int(pattern), [])
+            alike = sum(np.all(np.abs(shares.values[places] - e) <= limit) for e in earlier)
+            earlier.append(shares.values[places])
+            spiked[places] &= alike < 2
         return spiked
 
 

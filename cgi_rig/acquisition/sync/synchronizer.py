@@ -123,7 +123,9 @@ class Synchronizer:
         if lock and satisfied:
             self._gamma = self._gamma or probes.measure_gamma(shares, lock.shown)
             self.watch.count(len(flips_s), lock.late_flips, lock.slipped)
-        return self._report(flips_s, len(flips_s), None if satisfied else self.lead_in)
+        report = self._report(flips_s, len(flips_s), None if satisfied else self.lead_in)
+        planes = lead_in.frames.shape[1] > 1  # whose blocks are lost whole to any fault
+        return replace(report, faults=lock.late_flips + lock.slipped) if lock and planes else report
 
     def _check(self, block: Block, flips_s: Array) -> Report:
         if not self._lock:
@@ -156,7 +158,8 @@ class Synchronizer:
             if reason
         )
         report = self._report(flips_s, refreshes, self.lead_in if located.lost else None)
-        return replace(report, block=record, spoilt=bool(located.reason), again=again)
+        faults = max(located.late_flips + found.slips, 1) if located.reason else 0
+        return replace(report, block=record, faults=faults, again=again)
 
     def _measure(self, block: Block, levels: Levels, risks: Array, located: Located) -> Measured:
         """The light may have jumped before the block, and then the block is none the worse."""
