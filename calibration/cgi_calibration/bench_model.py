@@ -279,7 +279,7 @@ def _with_steady_noise(model: BenchModel, known: KnownFrames) -> BenchModel:
     white = kinds == WHITE_KIND
     levels = [
         each.levels(model.light, model.ends_s, model.grid.period_s)
-        for each in (readout, replace(readout, taps=0 * readout.taps, droop_per_s=0.0))
+        for each in (readout, replace(readout, taps=0 * readout.taps))
     ]
     wanted = np.diff(model.trial.shares)
     contrast = abs(np.diff(levels[0]) @ wanted / (wanted @ wanted)) + 1e-300

@@ -69,9 +69,10 @@ class Guards:
 
     def tolerated_risk(self, hold: int, *, in_doubt: bool) -> float:
         """A pair whose sum is right is right to within its noise, unless others cast doubt."""
+        if hold > 1 and self._paired and not (self.slipping or in_doubt):
+            return _TRUSTING_RISK
         if hold > 1:
-            sums_tell = self._paired and not (self.slipping or in_doubt)
-            return _LOOSE_RISK if sums_tell or self._least_hold >= _LONG_HOLD else _HELD_RISK
+            return _LOOSE_RISK if self._least_hold >= _LONG_HOLD else _HELD_RISK
         return _TRUSTING_RISK if self._trusted and not in_doubt else _STRICT_RISK
 
     def guard(self, least_hold: int, expected: Expectation, *, may_dim: bool) -> Guard:

@@ -30,11 +30,12 @@ from cgi_rig.acquisition.sync.trace import CardTrace, Slots
 
 _HUM_S = 0.5  # the shortest trace that hum is fitted to
 _PROMPT = 8  # flips
-_EDGES_KEPT, _FEW_EDGES = 12, 2
+_EDGES_KEPT, _FEW_EDGES = 12, 3
 _STILL_SIGMAS, _LEAST_CHANGE, _AT_REST = 8.0, 0.0015, 0.1
 _HUM_LEFT = 4e-4  # under a backlight's pulses, hum is known this well only near black frames
 _PERIOD_TRUST = 20.0
-_MISTIMED = 0.03  # of a frame
+_MISTIMED = 0.05  # of a frame
+_ONE_EDGE = 0.25  # of a refresh; a slip between a marker's edges makes it half
 
 
 class MarkerLocator:
@@ -130,7 +131,8 @@ class MarkerLocator:
                 continue
             # A slip inside a marker moves only one of its edges.
             clear = (
-                abs(found - (shift := round(found))) < tolerance or len(self._edges) < _FEW_EDGES
+                abs(found - (shift := round(found))) < max(tolerance, _ONE_EDGE)
+                or len(self._edges) < _FEW_EDGES
             )
             markers.append((rows + shift, shift if clear else None))
             refresh = refreshes[rows[1]]
