@@ -49,7 +49,11 @@ def benches(seeds: range, only: str) -> Table:
     pairs = cgi_rig.make_patterns("walsh", independent.SIDE, 600, pairs=True)
     mirrors = [name + change for name in MIRRORS for change in ("", *(f"+{c}" for c in CHANGES))]
     for name in (name for name in (*mirrors, *OTHERS) if only in name):
-        runs = {seed: scored(name, seed, pairs) for seed in seeds}
+        try:
+            runs = {seed: scored(name, seed, pairs) for seed in seeds}
+        except cgi_rig.CgiRigError as error:
+            table.add_row(name, f"refused: {error}")
+            continue
         rates, errors, stated = np.transpose(
             [(r.rate_hz, r.error, r.over_stated) for r in runs.values()]
         )

@@ -24,6 +24,12 @@ class Estimate:
     def widened(self, by: float) -> Estimate:
         return Estimate(self.value, float(np.hypot(self.uncertainty, by)))
 
+    def pooled_with(self, other: Estimate) -> Estimate:
+        """The best of two independent estimates of one value."""
+        weight = other.uncertainty**2 / (self.uncertainty**2 + other.uncertainty**2 or 1.0)
+        value = other.value + weight * (self.value - other.value)
+        return Estimate(value, self.uncertainty * weight**0.5)
+
     def exceeds(self, limit: float, sigmas: float = 4.0) -> bool:
         """Whether it is above a limit, and surely above zero."""
         return self.value > max(limit, sigmas * self.uncertainty)

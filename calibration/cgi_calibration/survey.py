@@ -119,9 +119,11 @@ class Survey:
     @cached_property
     def drift(self) -> Estimate:
         whites = self.recording.whites
-        return noise.drift(
+        drift = noise.drift(
             self.recording.times_s(whites), self.recording.levels(whites) - self.dark.value
         )
+        rehearsed = self._rehearsed.drift if self._rehearsed else None
+        return drift.pooled_with(rehearsed) if rehearsed else drift
 
     @cached_property
     def half_sum(self) -> Estimate:

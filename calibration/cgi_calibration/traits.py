@@ -32,13 +32,12 @@ class Traits:
 
 def traits_of(model: BenchModel, known: KnownFrames) -> Traits:
     period_s = model.grid.period_s
+    slow = (model.readout.corrects or known.hold > 1) and not model.scans and model.noise < _CLEAR
     return Traits(
         known.hold,
         model.scans,
         model.polarity < 0,
-        0.0
-        if model.scans or model.noise > _CLEAR
-        else model.waveform.fading_refreshes() * period_s,
+        model.waveform.fading_refreshes() * period_s if slow else 0.0,
         float(model.readout.droop_per_s) / (2 * np.pi),
         model.pulses_hz,
         _aliasing(model, known),

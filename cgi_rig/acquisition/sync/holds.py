@@ -9,13 +9,14 @@ _HOLDS = (1, 2, 3, 4, 6, 9, LONGEST_HOLD)
 _FEW_SAMPLES, _WANTED_SAMPLES, _FIRST_AT_MOST = 48, 96, 6
 _MOST_NOISE = 0.04  # of white, for markers to be found for certain
 _WORTH_THE_TIME = 0.5  # what is left of the error after two longer holds
+_AT_REST = 3  # a hold that most panels need
 _AS_GOOD = 1.5
 _REPEATS = 3
 
 
 def needed_for_noise(model: BenchModel, hold: int) -> int:
-    # If its error is all noise, that has been measured on many more frames.
-    noise = max(model.noise, model.trial.error * model.accurate)
+    """Where frames still run into each other, that passes for noise, and says nothing."""
+    noise = max(model.noise, min(model.trial.error, model.black_error / 2)) * model.accurate
     return math.ceil(hold * (noise / _MOST_NOISE) ** 2)
 
 
@@ -54,8 +55,9 @@ class Holds:
         return True
 
     def _lengthen(self, least: int) -> bool:
-        if least > LONGEST_HOLD:
+        if least > LONGEST_HOLD and self.hold >= _AT_REST:
             return False
+        least = _AT_REST if least > LONGEST_HOLD else least
         hold, errors = self.hold, list(self._errors.values())
         in_vain = len(errors) > 2 and errors[-1] > _WORTH_THE_TIME * errors[-3]
         if least > hold or not (in_vain or hold == LONGEST_HOLD):
