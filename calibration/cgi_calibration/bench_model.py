@@ -193,7 +193,7 @@ def _refined(light: Light, known: KnownFrames, grid: Grid, shown: Array, gated: 
     grid = Grid(float(grid.start_s(np.array(trial.readout.late))), grid.period_s)
     trial = replace(trial, readout=replace(trial.readout, late=0.0))
     model = BenchModel(grid, 1.0, light, trial, waveform_of(trial)[0], shown, rows, scans)
-    model = _with_steady_noise(model, known)
+    model = _with_steady_noise(model, known, 1.0 if gated or scans else _MOST_ADDED)
     return model if gated else _for_binary(model, known, light, 0.0)
 
 
@@ -273,13 +273,16 @@ def _sharpest_window(light: Light, grid: Grid, rows: Array, shares: Array) -> fl
     return float(shifts[errors <= 1.1 * errors.min()].mean())
 
 
-def _with_steady_noise(model: BenchModel, known: KnownFrames) -> BenchModel:
+def _with_steady_noise(
+    model: BenchModel, known: KnownFrames, most_added: float = _MOST_ADDED
+) -> BenchModel:
     """Corrections add noise of their own, but if it is much then a longer hold will do better."""
     readout, kinds = model.readout, known.kinds[model.shown[model.rows]]
     white = kinds == WHITE_KIND
+    plain = replace(readout, taps=0 * readout.taps)
     levels = [
         each.levels(model.light, model.ends_s, model.grid.period_s)
-        for each in (readout, replace(readout, taps=0 * readout.taps))
+        for each in (readout, plain, replace(plain, droop_per_s=0.0))
     ]
     wanted = np.diff(model.trial.shares)
     contrast = abs(np.diff(levels[0]) @ wanted / (wanted @ wanted)) + 1e-300
@@ -288,8 +291,8 @@ def _with_steady_noise(model: BenchModel, known: KnownFrames) -> BenchModel:
         if steady.sum() >= 4:
             break
     steps = (np.diff(each)[(run - 1) // 2 :][: len(steady)][steady] for each in levels)
-    corrected, plain = (float(np.sqrt(np.mean(s[usual(s)] ** 2) / 2)) for s in steps)
-    noise = float(np.clip(corrected, plain, _MOST_ADDED * plain))
+    corrected, *plains = (float(np.sqrt(np.mean(s[usual(s)] ** 2) / 2)) for s in steps)
+    noise = float(np.clip(corrected, min(plains), most_added * min(plains)))
     # A panel rises otherwise than it falls, so there black frames tell only half.
     blacks = np.sort(np.diff(levels[0][kinds == BLACK_KIND]) ** 2)[:-_STRAYS]
     black_error = np.inf if model.scans else float(np.sqrt(2 * blacks.mean()) / contrast)
