@@ -32,7 +32,8 @@ class Traits:
 
 def traits_of(model: BenchModel, known: KnownFrames) -> Traits:
     period_s = model.grid.period_s
-    slow = (model.readout.corrects or known.hold > 1) and not model.scans and model.noise < _CLEAR
+    clear = model.noise * known.hold < _CLEAR
+    slow = (model.readout.corrects or known.hold > 1) and not model.scans and clear
     return Traits(
         known.hold,
         model.scans,
